@@ -1,0 +1,127 @@
+"""The table of baseline characteristics that opens a clinical paper, with a test across its groups."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+import numpy as np
+
+from lungrisk.tables import Table, is_missing
+
+BASELINE_TESTS = (
+    "Numbers are compared by the Mann-Whitney test (Kruskal-Wallis for more than two groups), and categories by "
+    "the chi-squared test, or an exact test where a cell expects under five. Percentages are of the known values."
+)
+MAX_LEVELS = 12
+_RANDOM_TABLES = 9999
+
+Values = Sequence[float] | Sequence[str] | np.ndarray
+
+
+def variable(table: Table, name: str) -> np.ndarray:
+    """A column as numbers (NaN if missing) if it holds only numbers, and otherwise as `categories`."""
+    cells, readings = table.text(name), table.number_readings(name)
+    if any(isinstance(reading, str) for reading in readings.values()):
+        return categories(cells)
+    return np.array([readings[cell] for cell in cells], dtype=float)
+
+
+def categories(cells: Iterable[str]) -> np.ndarray:
+    """Text, with '' where it is missing. Cells that differ only in letter case get their commonest spelling."""
+    cells = list(cells)
+    spellings: dict[str, str] = {}
+    for cell, _ in Counter(cells).most_common():
+        spellings.setdefault(cell.casefold(), "" if is_missing(cell) else cell)
+    return np.array([spellings[cell.casefold()] for cell in cells], dtype=object)
+
+
+def baseline_table(
+    variables: Mapping[str, Values], groups: Sequence[str] | np.ndarray, order: Sequence[str] | None = None
+) -> tuple[list[str], list[list[str]]]:
+    """A header and rows for `Report.table`, which `BASELINE_TESTS` explains.
+
+    A variable is numbers with NaN for missing, or text with '' for missing; `variable` reads either from a table.
+    `groups` names each row's group. `order` picks and orders the groups, which otherwise go by first appearance.
+    """
+    group_of = np.asarray(groups, dtype=object)
+    members = {name: group_of == name for name in (dict.fromkeys(groups) if order is None else order)}
+    header = ["Characteristic", *(f"{name} (n = {chosen.sum():,})" for name, chosen in members.items()), "p"]
+    rows = []
+    for name, values in variables.items():
+        rows += _rows(name, [np.asarray(values)[chosen] for chosen in members.values()])
+    return (header, rows) if len(members) > 1 else (header[:-1], [row[:-1] for row in rows])
+
+
+def p_text(p: float | None) -> str:
+    """A p value as journals print it."""
+    if p is None or math.isnan(p):
+        return "–"
+    return "<0.001" if p < 0.001 else f"{p:.3f}"
+
+
+def rank_test_p(samples: Sequence[np.ndarray]) -> float:
+    from scipy import stats
+
+    samples = [sample for sample in samples if len(sample)]
+    if len(samples) < 2 or np.ptp(np.concatenate(samples)) == 0:
+        return math.nan
+    return float((stats.mannwhitneyu if len(samples) == 2 else stats.kruskal)(*samples).pvalue)
+
+
+def count_test_p(counts: np.ndarray) -> float:
+    """The test of independence in a table of counts."""
+    from scipy import stats
+
+    counts = counts[counts.any(axis=1)][:, counts.any(axis=0)]
+    if min(counts.shape) < 2:
+        return math.nan
+    chi_squared = stats.chi2_contingency(counts, correction=False)
+    expected = chi_squared.expected_freq
+    if expected.min() >= 5:
+        return float(chi_squared.pvalue)
+    if counts.shape == (2, 2):
+        return float(stats.fisher_exact(counts).pvalue)
+    tables = stats.random_table(counts.sum(axis=1), counts.sum(axis=0), seed=0).rvs(_RANDOM_TABLES)
+    as_extreme = ((tables - expected) ** 2 / expected).sum(axis=(1, 2)) >= chi_squared.statistic * (1 - 1e-9)
+    return float(as_extreme.sum() + 1) / (_RANDOM_TABLES + 1)
+
+
+def _rows(name: str, groups: list[np.ndarray]) -> Iterator[list[str]]:
+    numeric = all(group.dtype.kind in "biuf" for group in groups)
+    known = [group[~np.isnan(group)].astype(float) if numeric else group[group != ""] for group in groups]
+    distinct = set().union(*(group.tolist() for group in known))
+    if not distinct:
+        return
+    if numeric and not distinct <= {0, 1}:
+        yield [f"{name}, median (IQR)", *map(_median, known), p_text(rank_test_p(known))]
+        yield [f"{name}, mean ± SD", *map(_mean, known), ""]
+    else:
+        yield from _level_rows(name, [Counter(f"{v:g}" if numeric else str(v) for v in group) for group in known])
+    missing = [len(group) - len(present) for group, present in zip(groups, known, strict=True)]
+    if any(missing):
+        yield [f"{name}: missing, n", *(f"{count:,}" for count in missing), ""]
+
+
+def _level_rows(name: str, groups: list[Counter[str]]) -> Iterator[list[str]]:
+    by_size = [level for level, _ in sum(groups, Counter()).most_common()]
+    levels = sorted(by_size if len(by_size) <= MAX_LEVELS else by_size[: MAX_LEVELS - 1], key=str.casefold)
+    counts = np.array([[group[level] for group in groups] for level in levels])
+    totals = np.array([group.total() for group in groups])
+    if len(levels) < len(by_size):
+        levels, counts = [*levels, "all others"], np.vstack([counts, totals - counts.sum(axis=0)])
+    p = p_text(count_test_p(counts))
+    for at, (level, row) in enumerate(zip(levels, counts, strict=True)):
+        cells = (f"{count:,} ({count / total:.1%})" if total else "–" for count, total in zip(row, totals, strict=True))
+        yield [f"{name}: {level}", *cells, "" if at else p]
+
+
+def _figure(value: float) -> str:
+    return f"{value:.2g}" if abs(value) < 1 else f"{value:,.1f}"
+
+
+def _median(values: np.ndarray) -> str:
+    return "{} ({} to {})".format(*map(_figure, np.percentile(values, [50, 25, 75]))) if len(values) else "–"
+
+
+def _mean(values: np.ndarray) -> str:
+    return f"{_figure(values.mean())} ± {_figure(values.std(ddof=1))}" if len(values) > 1 else "–"
