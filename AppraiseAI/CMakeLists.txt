@@ -1,0 +1,1 @@
+lungrisk_scripted_files(AppraiseAI WITH_GENERIC_TESTS)

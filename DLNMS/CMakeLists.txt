@@ -1,0 +1,1 @@
+lungrisk_scripted_files(DLNMS WITH_GENERIC_TESTS)

@@ -1,0 +1,1 @@
+lungrisk_scripted_files(SurvivalRisk WITH_GENERIC_TESTS)

@@ -1,0 +1,130 @@
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tarfile
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+from hypothesis import settings
+
+from lungrisk.cli import main
+from lungrisk.workstation.child import SubprocessRunner
+
+ROOT = Path(__file__).resolve().parents[1]
+MODULES = ("DLNMS", "SurvivalRisk", "AppraiseAI")
+SLICER = os.environ.get("SLICER_EXECUTABLE") or shutil.which("Slicer")
+
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("quick")
+
+
+def pytest_terminal_summary(terminalreporter):
+    if not SLICER:
+        terminalreporter.write_sep("!", "NO PANEL WAS TESTED: set SLICER_EXECUTABLE or put Slicer on PATH", red=True)
+
+
+@pytest.fixture(scope="session")
+def test_data():
+    """The folder of public reference data, with imaging/, survival/ and appraise/ inside."""
+    folder = os.environ.get("LUNGRISK_TEST_DATA")
+    if not folder or not Path(folder).is_dir():
+        pytest.skip("LUNGRISK_TEST_DATA does not name the reference data folder")
+    return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def unpacked(test_data, tmp_path_factory):
+    """unpacked("dicom_oddities") is the folder that holds the content of imaging/dicom_oddities.tar.xz."""
+    root = tmp_path_factory.mktemp("reference")
+
+    def unpack(name):
+        if not (root / name).exists():
+            with tarfile.open(test_data / "imaging" / f"{name}.tar.xz") as archive:
+                archive.extractall(root / name, filter="data")
+        return root / name
+
+    return unpack
+
+
+class Ran(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        assert self.status in (0, 1), self.err
+        return json.loads(self.out)
+
+    @property
+    def refusal(self):
+        assert self.status == 2, self.out
+        return self.err
+
+
+@pytest.fixture
+def lungrisk(capsys):
+    """Run the command in this process: lungrisk("dlnms", "measure", ..., "--json").json"""
+
+    def run(*arguments):
+        capsys.readouterr()
+        try:
+            status = main([str(argument) for argument in arguments])
+        except SystemExit as stop:
+            status = stop.code
+        return Ran(status, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def runner():
+    return SubprocessRunner()
+
+
+@pytest.fixture
+def scene():
+    """A real MRML scene from slicer-core."""
+    slicer = pytest.importorskip("slicer", reason="slicer-core is not installed")
+    slicer.mrmlScene = slicer.vtkMRMLScene()
+    slicer.vtkSlicerMarkupsLogic().SetMRMLScene(slicer.mrmlScene)  # Registers the ROI node.
+    return slicer.mrmlScene
+
+
+@pytest.fixture(scope="session")
+def in_slicer():
+    """Run Python code in the Slicer application, and return the finished process.
+
+    Child processes use this interpreter, so the tests install nothing into the user's Slicer.
+    """
+    if not SLICER:
+        pytest.skip("SLICER NOT FOUND, SO THIS PANEL WAS NOT TESTED: set SLICER_EXECUTABLE or put Slicer on PATH")
+
+    def run(code, *, main_window=False, env=None, timeout=600):
+        needs_screen = sys.platform == "linux" and not os.environ.get("DISPLAY")
+        command = [
+            *(["xvfb-run", "-a", "-s", "-screen 0 1366x768x24"] if needs_screen else []),
+            *[SLICER, "--no-splash", "--testing", *([] if main_window else ["--no-main-window"])],
+            *["--additional-module-paths", *(str(ROOT / module) for module in MODULES)],
+            *["--python-code", code],
+        ]
+        environment = {**os.environ, "LUNGRISK_PYTHON": sys.executable, **(env or {})}
+        return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=timeout)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def self_test(in_slicer):
+    """Run a module's self-test in Slicer, and fail on any traceback in its log."""
+
+    def run(module, **options):
+        code = f"import slicer.testing; slicer.testing.runUnitTest([{str(ROOT / module)!r}], {module!r})"
+        done = in_slicer(code, **options)
+        log = done.stdout + done.stderr
+        assert done.returncode == 0 and "Traceback" not in log and "Ran 0 tests" not in log, log[-8000:]
+
+    return run

@@ -1,0 +1,130 @@
+import gzip
+import math
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from lungrisk.errors import Refusal
+from lungrisk.tables import Table, read_table, reading, write_table, xlsx_bytes
+
+CLEAN = "id,name,size\n007,Zoë,1.5\n008,Ann Lee,20\n"
+COLUMNS = {"id": ["007", "008"], "name": ["Zoë", "Ann Lee"], "size": ["1.5", "20"]}
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, name="病人 list.csv", **options):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return read_table(tmp_path / name, **options)
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        *(CLEAN.replace(",", separator) for separator in (",", ";", "\t", "|", ", ")),
+        *(CLEAN.replace("\n", ending) for ending in ("\r\n", "\r", "\n\n", ",,\n", "\n,,\n")),
+        *(CLEAN.encode(encoding) for encoding in ("utf-8-sig", "utf-16", "cp1252")),
+        "sep=;\n" + CLEAN.replace(",", ";"),
+        "Lung cohort, 2024\n\n" + CLEAN,
+        "Lung cohort,,\n,,\n" + CLEAN,
+        "#a,b,c\n#d,e,f\n" + CLEAN,
+        CLEAN.replace("008", "id,name,size\n008"),
+    ],
+)
+def test_a_file_as_people_save_it_reads_like_the_clean_one(read, content):
+    assert read(content).columns == COLUMNS
+
+
+def test_gzip_and_a_header_given_from_outside(read):
+    content = gzip.compress(CLEAN.partition("\n")[2].encode())
+    assert read(content, "a.txt.gz", header=list(COLUMNS)).columns == COLUMNS
+    with pytest.raises(Refusal, match="damaged"):
+        read(content[:-12], "a.txt.gz")
+
+
+def test_a_named_encoding(read):
+    assert read("id,姓名\n1,张三\n".encode("gbk"), encoding="gbk").columns == {"id": ["1"], "姓名": ["张三"]}
+
+
+def test_a_column_of_row_names_without_a_heading(read):
+    assert list(read(",a,b\n0,1,2\n1,3,4\n").columns) == ["column 1", "a", "b"]
+
+
+def test_lines_are_those_of_the_file_across_blocks(read):
+    table = read("a,b\n\n" + "".join(f'{row},"{"x" * 900}"\n' for row in range(3000)))
+    assert table.text("a") == [str(row) for row in range(3000)]
+    assert list(table.lines) == list(range(3, 3003))
+
+
+def test_the_sheet_with_the_expected_headings_is_taken(read):
+    workbook = xlsx_bytes({"Notes": (["about"], [["x"]]), "Data": (["ID", "size"], [["007", 1.5], ["008", 20.0]])})
+    assert read(workbook, "a.xlsx", expected=["id"]).columns == {"ID": ["007", "008"], "size": ["1.5", "20"]}
+    with pytest.raises(Refusal, match="several sheets"):
+        read(workbook, "a.xlsx")
+    with pytest.raises(Refusal, match="damaged"):
+        read(workbook[:300], "a.xlsx")
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("", "empty"),
+        ("a,b,c\n1,2,3\n1,2,3\n1,2,3,4\n", "line 4 has 4 cells"),
+        ('a,b\n1,2\n"3,4\n5,6\n', "line 3.*quotation"),
+        ("a,a\n1,2\n", "two different columns"),
+        (b"PK\3\4\0\0\0\0abc", "not .*text"),
+    ],
+)
+def test_a_broken_file_is_refused_with_its_cause(read, content, cause):
+    with pytest.raises(Refusal, match=cause):
+        read(content)
+
+
+def test_size_limits_hold_for_packed_files_too(read, monkeypatch):
+    monkeypatch.setattr(reading, "MAX_FILE_BYTES", 1000)
+    for content, name in (b"a\n" * 600, "a.csv"), (gzip.compress(b"a\n" * 600), "a.csv.gz"):
+        with pytest.raises(Refusal, match="over the limit"):
+            read(content, name)
+
+
+def numbers(*cells):
+    return Table({"x": list(cells)}, range(2, len(cells) + 2)).numbers("x")
+
+
+def test_numbers_as_people_write_them():
+    assert numbers("1,5", "1.234", "1 234,5") == [1.5, 1234, 1234.5]
+    assert numbers("1.5", "1,234", "−2e3", "007") == [1.5, 1234, -2000, 7]
+    assert math.isnan(numbers("N/A")[0])
+    with pytest.raises(Refusal, match=r"line 3.*could be 1\.234 or 1234"):
+        numbers("7", "1,234")
+    with pytest.raises(Refusal, match="not a number"):
+        numbers("inf")
+
+
+@given(st.lists(st.text("ab =+-@'\",;\t\né肺1", min_size=1).map(str.strip).filter(bool), min_size=1, max_size=5))
+def test_text_survives_writing_and_reading(tmp_path_factory, cells):
+    path = tmp_path_factory.mktemp("table") / "a.csv"
+    write_table(path, ["row", "text", "end"], [[row, cell, 1] for row, cell in enumerate(cells)])
+    assert read_table(path, expected=["text"]).text("text") == cells
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.xlsx"])
+def test_a_formula_stays_text(tmp_path, name):
+    path = write_table(tmp_path / name, ["case", "value"], [["=1+1", -1.5], ["b", math.nan]])
+    assert read_table(path).columns == {"case": ["=1+1", "b"], "value": ["-1.5", ""]}
+    assert name == "a.xlsx" or b"'=1+1,-1.5" in path.read_bytes()
+
+
+@given(st.binary(max_size=200) | st.text('ab1,;"\t\r\n #', max_size=60).map(str.encode))
+def test_any_bytes_give_a_table_or_a_refusal(tmp_path_factory, content):
+    path = tmp_path_factory.mktemp("table") / "a.csv"
+    path.write_bytes(content)
+    try:
+        table = read_table(path)
+    except Refusal as refusal:
+        assert "a.csv" in str(refusal)
+    else:
+        assert all(len(cells) == len(table) for cells in table.columns.values())

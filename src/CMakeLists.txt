@@ -1,0 +1,1 @@
+lungrisk_scripted_files(LungRiskLibrary)

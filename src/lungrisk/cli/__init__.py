@@ -1,0 +1,30 @@
+"""The `lungrisk` command. A group's module is imported only when it is chosen, so `--help` is instant."""
+
+import argparse
+import importlib
+import sys
+
+from lungrisk import RESEARCH_USE, __version__
+
+_GROUPS = {
+    "demo": "run all three jobs end to end on made-up data",
+    "dlnms": "measure a lung tumour on PET/CT and score occult N1 and N2 metastasis",
+    "survival": "predict survival, and train and validate survival models",
+    "appraise": "score clinical AI studies with APPRAISE-AI",
+}
+
+
+def main(argv: list[str] | None = None) -> int:
+    argv = sys.argv[1:] if argv is None else argv
+    parser = argparse.ArgumentParser(prog="lungrisk", description="Lung cancer research tools.", epilog=RESEARCH_USE)
+    parser.add_argument("--version", action="version", version=f"lungrisk {__version__}")
+    groups = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, summary in _GROUPS.items():
+        group = groups.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+        if argv[:1] == [name]:
+            importlib.import_module(f"lungrisk.cli.{name}").configure(group)
+    arguments = parser.parse_args(argv)
+
+    from lungrisk.cli.running import run
+
+    return run(arguments)

@@ -1,0 +1,51 @@
+"""What every command shares: its common options and the shape of its result."""
+
+from argparse import SUPPRESS, ArgumentParser, Namespace
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+
+class Outcome(NamedTuple):
+    """`data` is printed with --json, `text` without it."""
+
+    data: dict[str, Any]
+    text: str
+    some_rows_failed: bool = False
+
+
+Handler = Callable[[Namespace], Outcome]
+
+
+def bind(
+    parser: ArgumentParser, handler: Handler, *, writes: bool = False, reads_table: bool = False, seeded: bool = False
+) -> ArgumentParser:
+    parser.set_defaults(handler=handler)
+    common = parser.add_argument_group("common options")
+    common.add_argument("--json", action="store_true", help="print one JSON object")
+    # Given by a Slicer panel: progress becomes JSON lines, and the job stops once this file exists.
+    common.add_argument("--cancel-file", help=SUPPRESS)
+    if writes:
+        common.add_argument("--overwrite", action="store_true", help="replace output that already exists")
+    if reads_table:
+        common.add_argument("--encoding", help="text encoding of the input, if not UTF-8, UTF-16 or Windows-1252")
+    if seeded:
+        common.add_argument("--seed", type=natural, default=0, help="random seed (default 0)")
+    return parser
+
+
+def add_command(commands: Any, name: str, handler: Handler, summary: str, **options: bool) -> ArgumentParser:
+    """Add a command to what `add_subparsers` returned. `options` are those of `bind`."""
+    parser = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+    return bind(parser, handler, **options)
+
+
+def natural(text: str) -> int:
+    if int(text) < 0:
+        raise ValueError(text)
+    return int(text)
+
+
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise ValueError(text)
+    return int(text)

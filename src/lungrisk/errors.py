@@ -1,0 +1,31 @@
+"""The two ways in which a job ends early on purpose, and how a failure is worded for the user."""
+
+_EXTRA_OF_MODULE = {
+    "torch": "train",
+    "torchvision": "train",
+    "onnx": "train",
+    "huggingface_hub": "train",
+    "gseapy": "genes",
+}
+
+
+class Refusal(ValueError):
+    """Input that gets no result. The message names the cause and the remedy, and is shown as it is."""
+
+
+class Cancelled(Exception):
+    """The user stopped the job."""
+
+
+def explain(error: BaseException) -> str | None:
+    """The message for a failure that the user can mend, or None for a fault of the program."""
+    if isinstance(error, Refusal):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "There is not enough memory for this job. Close other programs or use a smaller input."
+    if isinstance(error, ModuleNotFoundError) and error.name in _EXTRA_OF_MODULE:
+        extra = _EXTRA_OF_MODULE[error.name]
+        return f'This job needs {error.name}. In the LungRisk folder, run: pip install ".[{extra}]"'
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.strerror}: {error.filename}" if error.filename else f"{error.strerror}."
+    return None

@@ -1,0 +1,98 @@
+"""Atomic writes that overwrite nothing unasked, and the format stamp on what we store."""
+
+import json
+import math
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+from lungrisk.errors import Refusal
+
+PathLike = str | os.PathLike[str]
+
+
+def check_writable(path: PathLike, overwrite: bool) -> Path:
+    """Refuse an output path now, before a long job is spent on it."""
+    path = Path(path)
+    if path.is_dir():
+        raise Refusal(f"{path} is a folder. Give the name of a file to write.")
+    if path.exists() and not overwrite:
+        raise Refusal(f"{path} already exists. Choose another name, or pass --overwrite to replace it.")
+    folder = next(parent for parent in path.absolute().parents if parent.exists())
+    if not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise Refusal(f"Cannot write {path}: {folder} is not a folder that you may write to.")
+    return path
+
+
+@contextmanager
+def atomic_path(path: PathLike, overwrite: bool = False) -> Iterator[Path]:
+    """Yield a scratch path with the same ending, which becomes `path` only if the block succeeds."""
+    path = check_writable(path, overwrite)
+    scratch = path.with_name(f".partial-{os.urandom(4).hex()}-{path.name}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        yield scratch
+        with scratch.open("rb+") as written:
+            os.fsync(written.fileno())
+        check_writable(path, overwrite)
+        scratch.replace(path)
+    except OSError as error:
+        raise Refusal(f"Cannot write {path}: {error.strerror or error}. Nothing was changed.") from error
+    finally:
+        if scratch.exists():
+            scratch.unlink()
+
+
+def write_file(path: PathLike, content: str | bytes, overwrite: bool = False) -> Path:
+    return write_files({Path(path): content}, overwrite)[0]
+
+
+def write_files(contents: Mapping[Path, str | bytes], overwrite: bool = False) -> list[Path]:
+    """Write files that belong together: none appears until all have been written out."""
+    with ExitStack() as pending:
+        for path, content in contents.items():
+            scratch = pending.enter_context(atomic_path(path, overwrite))
+            scratch.write_bytes(content.encode() if isinstance(content, str) else content)
+    return list(contents)
+
+
+def to_json(value: Any, indent: int | None = None) -> str:
+    """Strict ASCII JSON: numpy values become plain ones, paths text, and NaN or infinity null."""
+    return json.dumps(_plain(value), indent=indent, allow_nan=False)
+
+
+def _plain(value: Any) -> Any:
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+def stamp(kind: str, version: int) -> dict[str, Any]:
+    """The keys that open every stored document."""
+    return {"format": f"lungrisk {kind}", "format_version": version}
+
+
+def parse_stamped(text: str | bytes, kind: str, newest_version: int, source: object) -> dict[str, Any]:
+    """Parse a JSON document made with `stamp`, refusing damage, another kind of file and a newer format."""
+    try:
+        document = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise Refusal(f"{source} is damaged or is not a LungRisk {kind}: {error}.") from error
+    if not isinstance(document, dict) or not isinstance(document.get("format_version"), int):
+        raise Refusal(f"{source} is not a LungRisk {kind}.")
+    if document.get("format") != f"lungrisk {kind}":
+        raise Refusal(f"{source} is a {document.get('format')}, not a LungRisk {kind}.")
+    if document["format_version"] > newest_version:
+        raise Refusal(
+            f"{source} was written by a newer LungRisk (format {document['format_version']}; "
+            f"this one reads up to {newest_version}). Update LungRisk to open it."
+        )
+    return document

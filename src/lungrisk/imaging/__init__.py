@@ -1,0 +1,1 @@
+"""Scans, SUV and boxes. Positions are LPS millimetres throughout."""

@@ -1,0 +1,67 @@
+"""The box that a reader draws round a lesion."""
+
+import itertools
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from lungrisk.errors import Refusal
+
+MAX_SIDE_MM = 500.0
+_PATIENT_AXES = ((1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0))
+_CORNER_SIGNS = np.array(list(itertools.product((-1.0, 1.0), repeat=3)))
+
+
+@dataclass(frozen=True)
+class Box:
+    """Centre and full side lengths. Each row of `axes` is the LPS direction of one side."""
+
+    center_lps_mm: Sequence[float]
+    size_mm: Sequence[float]
+    axes: Sequence[Sequence[float]] = _PATIENT_AXES
+
+    def __post_init__(self) -> None:
+        try:
+            center, size, axes = (np.array(v, dtype=float) for v in (self.center_lps_mm, self.size_mm, self.axes))
+        except (TypeError, ValueError) as error:
+            raise Refusal("A box's centre, size and axes must be numbers.") from error
+        if center.shape != (3,) or size.shape != (3,) or not np.isfinite([center, size]).all():
+            raise Refusal("A box needs three finite numbers for its centre and three for its size.")
+        if size.min() <= 0:
+            raise Refusal("The box has no size. Give each of its three sides a length above 0 mm.")
+        if size.max() > MAX_SIDE_MM:
+            raise Refusal(f"The box is {size.max():.0f} mm long, over the limit of {MAX_SIDE_MM:.0f} mm.")
+        if axes.shape != (3, 3) or not np.allclose(axes @ axes.T, np.eye(3), atol=1e-3):
+            raise Refusal("The box is skewed: its sides are not at right angles. Draw it again.")
+        object.__setattr__(self, "center_lps_mm", tuple(center.tolist()))
+        object.__setattr__(self, "size_mm", tuple(size.tolist()))
+        object.__setattr__(self, "axes", tuple(map(tuple, axes.tolist())))
+
+    @classmethod
+    def parse(cls, text: str) -> "Box":
+        """From `cx,cy,cz,sx,sy,sz`. Between semicolons or spaces, the numbers may have decimal commas."""
+        text = text.strip(" ()[]").replace("−", "-")
+        for separators in (r"[\s;]+", r"[\s;,]+"):
+            words = [word.strip(",").replace(",", ".") for word in re.split(separators, text) if word]
+            if len(words) == 6 and all(re.fullmatch(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", w) for w in words):
+                return cls([float(word) for word in words[:3]], [float(word) for word in words[3:]])
+        raise Refusal(f"'{text}' is not a box. Write six numbers in LPS mm: the centre, then the full size.")
+
+    @classmethod
+    def from_json(cls, document: dict[str, Any]) -> "Box":
+        return cls(document["center_lps_mm"], document["size_mm"], document.get("axes", _PATIENT_AXES))
+
+    def to_json(self) -> dict[str, Any]:
+        rotation = {"axes": [list(axis) for axis in self.axes]} if self.is_rotated else {}
+        return {"center_lps_mm": list(self.center_lps_mm), "size_mm": list(self.size_mm), **rotation}
+
+    @property
+    def is_rotated(self) -> bool:
+        return not np.allclose(self.axes, _PATIENT_AXES, atol=1e-9)
+
+    def corners(self, margin_mm: float = 0.0) -> np.ndarray:
+        half = np.array(self.size_mm) / 2 + margin_mm
+        return np.array(self.center_lps_mm) + (_CORNER_SIGNS * half) @ np.array(self.axes)

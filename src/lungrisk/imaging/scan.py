@@ -1,0 +1,74 @@
+"""A CT in HU or a PET in body-weight SUV, placed in the patient, with what is known about it."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from lungrisk.errors import Refusal
+
+MAX_VOXELS = 2_000_000_000
+
+# Stored in a phantom's header (`descrip` in NIfTI, `ITK_FileNotes` in NRRD and MHA) and on its Slicer node.
+PHANTOM_MARK = "LungRisk phantom"
+
+
+@dataclass(frozen=True)
+class ScanFacts:
+    """What a result needs to know about a scan besides its voxels. Plain JSON values, naming no one."""
+
+    units: str = ""  # "HU" or "SUV"
+    units_source: str = ""  # One phrase for the user, such as "converted from Bq/ml by the DICOM header"
+    patient_key: str | None = None  # A hash that is equal for scans of one patient
+    frame_of_reference: str | None = None
+    tracer: str | None = None
+    is_fdg: bool | None = None  # None if unknown
+    suv: dict[str, Any] | None = None  # The factor, the uptake time and the header values behind them
+    warnings: list[str] = field(default_factory=list)
+    phantom: bool = False
+
+
+@dataclass(frozen=True)
+class Scan:
+    """`voxels[k, j, i]` is centred on `index_to_lps @ (i, j, k, 1)`. Any affine grid will do, even a sheared one."""
+
+    voxels: np.ndarray
+    index_to_lps: np.ndarray
+    facts: ScanFacts = field(default_factory=ScanFacts)
+
+    def __post_init__(self) -> None:
+        if self.voxels.ndim != 3 or self.voxels.dtype.kind not in "iuf":
+            raise Refusal("A scan must be three-dimensional, with one number for each voxel.")
+        if not np.isfinite(self.index_to_lps).all() or self.voxel_ml < 1e-12:
+            raise Refusal("The scan's voxels have no size or position. Export it again.")
+
+    @property
+    def size(self) -> np.ndarray:
+        """Voxel counts along i, j and k."""
+        return np.array(self.voxels.shape[::-1])
+
+    @property
+    def voxel_ml(self) -> float:
+        return abs(float(np.linalg.det(self.index_to_lps[:3, :3]))) / 1000
+
+    def to_index(self, points_lps: Any) -> np.ndarray:
+        inverse = np.linalg.inv(self.index_to_lps)
+        return np.asarray(points_lps) @ inverse[:3, :3].T + inverse[:3, 3]
+
+    def to_lps(self, indices: Any) -> np.ndarray:
+        return np.asarray(indices) @ self.index_to_lps[:3, :3].T + self.index_to_lps[:3, 3]
+
+    def holds(self, points_lps: Any) -> bool:
+        """Whether all the points lie in the scan, which reaches half a voxel past its outer centres."""
+        index = self.to_index(points_lps)
+        return bool(((index > -0.501) & (index < self.size - 0.499)).all())
+
+    def around(self, points_lps: np.ndarray) -> "Scan":
+        """A view of the voxels that interpolation needs among these points, and one more each way. Never empty."""
+        index = self.to_index(points_lps).reshape(-1, 3)
+        low = np.clip(np.floor(index.min(axis=0)) - 1, 0, self.size - 1).astype(int)
+        high = np.clip(np.ceil(index.max(axis=0)) + 2, low + 1, self.size).astype(int)
+        index_to_lps = self.index_to_lps.copy()
+        index_to_lps[:3, 3] = self.to_lps(low)
+        voxels = self.voxels[low[2] : high[2], low[1] : high[1], low[0] : high[0]]
+        return replace(self, voxels=voxels, index_to_lps=index_to_lps)

@@ -1,0 +1,16 @@
+"""Lets a module file name its widget, logic and self-test without importing them while Slicer starts."""
+
+import importlib
+from collections.abc import Callable
+from typing import Any
+
+
+def lazyClasses(namespace: dict[str, Any], **homes: str) -> tuple[Callable[[str], Any], Callable[[], list[str]]]:
+    """A module's `__getattr__` and `__dir__`, given each class name and the module that defines it."""
+
+    def getAttribute(name: str) -> Any:
+        if name not in homes:
+            raise AttributeError(name)
+        return getattr(importlib.import_module(homes[name]), name)
+
+    return getAttribute, lambda: [*namespace, *homes]

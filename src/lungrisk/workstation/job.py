@@ -1,0 +1,84 @@
+"""One run of the `lungrisk` command in a child process, with progress and Cancel."""
+
+import json
+import logging
+import tempfile
+from collections import deque
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from lungrisk.workstation.child import Runner, endProcess
+
+CANCEL_GRACE_SECONDS = 5.0
+
+
+class Job:
+    """Starts at once. When `finished`, it is `cancelled`, or has an `error` or a `result` (the --json object).
+
+    Write users' text into `arguments` as `--option=text` and paths as absolute ones, so that none becomes an option.
+    """
+
+    def __init__(
+        self,
+        runner: Runner,
+        arguments: Sequence[str],
+        onProgress: Callable[[dict[str, Any]], None] | None = None,
+        onFinished: Callable[["Job"], None] | None = None,
+    ) -> None:
+        self.finished = False
+        self.cancelled = False
+        self.result: dict[str, Any] | None = None
+        self.error: str | None = None
+        self.pid: int | None = None
+        self._runner = runner
+        self._onProgress = onProgress
+        self._onFinished = onFinished
+        self._lastWords: deque[str] = deque(maxlen=30)
+        self._scratch = tempfile.TemporaryDirectory(prefix="lungrisk-job-")
+        self._cancelFile = Path(self._scratch.name, "cancel")
+        command = ["-m", "lungrisk", *arguments, "--json", f"--cancel-file={self._cancelFile}"]
+        self._child = runner.start(command, self._onOutput, self._onErrorOutput, self._onExit)
+
+    def cancel(self) -> None:
+        """Ask the job to stop at its next step, and end it if it has not done so shortly after."""
+        if not self.finished:
+            self.cancelled = True
+            self._cancelFile.touch()
+            self._runner.later(CANCEL_GRACE_SECONDS, self.kill)
+
+    def kill(self) -> None:
+        if not self.finished:
+            self.cancelled = True
+            endProcess(self._child, self.pid)
+
+    def _onOutput(self, line: str) -> None:
+        if line.startswith("{") and line.endswith("}"):
+            answer = json.loads(line)
+            if set(answer) == {"error"}:
+                self.error = answer["error"]
+            else:
+                self.result = answer
+
+    def _onErrorOutput(self, line: str) -> None:
+        if not (line.startswith('{"progress": ') and line.endswith("}}")):
+            if line.strip():
+                self._lastWords.append(line)
+            return
+        event = json.loads(line)["progress"]
+        if "pid" in event:
+            self.pid = event["pid"]
+        elif self._onProgress and not self.cancelled:
+            self._onProgress(event)
+
+    def _onExit(self, status: int) -> None:
+        self.finished = True
+        self._scratch.cleanup()
+        if self.result is not None:
+            self.cancelled = False  # It was done before the request reached it.
+        elif not self.cancelled and self.error is None:
+            logging.warning("A LungRisk job ended with status %s:\n%s", status, "\n".join(self._lastWords))
+            cause = f": {self._lastWords[-1]}" if self._lastWords else "."
+            self.error = f"The job stopped unexpectedly (status {status}){cause}"
+        if self._onFinished:
+            self._onFinished(self)

@@ -1,0 +1,153 @@
+"""Small parts that make the three panels look and behave alike."""
+
+import html
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import qt
+from slicer.i18n import tr as _
+
+from lungrisk.errors import explain
+from lungrisk.workstation.job import Job
+
+
+def plainLabel(text: str = "") -> Any:
+    """A wrapping label that shows users' text as it is. Qt would otherwise guess that it is HTML."""
+    label = qt.QLabel()
+    label.textFormat = qt.Qt.PlainText
+    label.wordWrap = True
+    label.textInteractionFlags = qt.Qt.TextSelectableByMouse
+    label.text = text
+    # A long path must not widen the panel.
+    label.setSizePolicy(qt.QSizePolicy.Ignored, qt.QSizePolicy.Preferred)
+    policy = label.sizePolicy
+    policy.setHeightForWidth(True)
+    label.setSizePolicy(policy)
+    return label
+
+
+def plainToolTip(text: str) -> str:
+    return f"<p>{html.escape(text)}</p>" if text else ""
+
+
+def openInBrowser(path: object) -> None:
+    import slicer
+
+    if not slicer.app.testingEnabled():
+        qt.QDesktopServices.openUrl(qt.QUrl.fromLocalFile(str(path)))
+
+
+class Notice:
+    """A message inside the panel, in place of a popup. Hidden while it has nothing to say."""
+
+    def __init__(self) -> None:
+        self.widget = qt.QWidget()
+        self._icon = qt.QLabel()
+        self._label = plainLabel()
+        layout = qt.QHBoxLayout(self.widget)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.addWidget(self._icon, 0, qt.Qt.AlignTop)
+        layout.addWidget(self._label, 1)
+        self.clear()
+
+    @property
+    def text(self) -> str:
+        return self._label.text
+
+    def clear(self) -> None:
+        self.inform("")
+
+    def inform(self, text: str) -> None:
+        self._show(text, qt.QStyle.SP_MessageBoxInformation)
+
+    def warn(self, text: str) -> None:
+        self._show(text, qt.QStyle.SP_MessageBoxWarning)
+
+    @contextmanager
+    def catching(self) -> Iterator[None]:
+        """Run a user's action, and show here why it was refused."""
+        self.clear()
+        try:
+            yield
+        except Exception as error:
+            message = explain(error)
+            if message is None:
+                raise
+            self.warn(message)
+
+    def _show(self, text: str, icon: int) -> None:
+        self._label.text = text
+        self._icon.setPixmap(self.widget.style().standardIcon(icon).pixmap(16, 16))
+        self.widget.setVisible(bool(text))
+
+
+class JobBar:
+    """Progress and Cancel for one `Job` at a time. Its `notice` says how the job ended."""
+
+    def __init__(self) -> None:
+        self.job: Job | None = None
+        self.notice = Notice()
+        self.cancelButton = qt.QPushButton(_("Cancel"))
+        self.cancelButton.connect("clicked()", self.cancel)
+        self._bar = qt.QProgressBar()
+        self._status = plainLabel()
+        self._running = qt.QWidget()
+        grid = qt.QGridLayout(self._running)
+        grid.setContentsMargins(0, 0, 0, 0)
+        grid.addWidget(self._bar, 0, 0)
+        grid.addWidget(self.cancelButton, 0, 1)
+        grid.addWidget(self._status, 1, 0, 1, 2)
+        self.widget = qt.QWidget()
+        layout = qt.QVBoxLayout(self.widget)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.addWidget(self._running)
+        layout.addWidget(self.notice.widget)
+        self._running.hide()
+
+    @property
+    def busy(self) -> bool:
+        return self.job is not None and not self.job.finished
+
+    def run(
+        self,
+        start: Callable[[Callable[[dict[str, Any]], None], Callable[[Job], None]], Job],
+        onResult: Callable[[dict[str, Any]], None],
+        onProgress: Callable[[dict[str, Any]], None] | None = None,
+    ) -> None:
+        """`start(onProgress, onFinished)` makes the job, and may raise `Refusal`."""
+
+        def showProgress(event: dict[str, Any]) -> None:
+            self._status.text = event["message"]
+            self._bar.maximum = 1000 if event["total"] else 0
+            self._bar.value = round(1000 * event["done"] / event["total"]) if event["total"] else 0
+            if onProgress:
+                onProgress(event)
+
+        def showEnd(job: Job) -> None:
+            self._running.hide()
+            if job.result is not None:
+                with self.notice.catching():
+                    onResult(job.result)
+            elif job.cancelled:
+                self.notice.inform(_("Cancelled."))
+            else:
+                self.notice.warn(job.error or "")
+
+        if self.busy:
+            self.notice.inform(_("Wait for the running job, or cancel it."))
+            return
+        with self.notice.catching():
+            self.job = start(showProgress, showEnd)
+            self._status.text = _("Starting…")
+            self._bar.maximum = 0
+            self._running.show()
+
+    def cancel(self) -> None:
+        if self.job and self.busy:
+            self._status.text = _("Cancelling…")
+            self.job.cancel()
+
+    def cleanup(self) -> None:
+        if self.job:
+            self.job.kill()
