@@ -65,13 +65,9 @@ def test_calibration_equals_statsmodels():
     assert math.isnan(probabilities.calibration_slope(LABELS, 0.2 + 0.5 * LABELS, EACH_ALONE)[0])
 
 
-def test_calibration_groups_equal_scikit_learn():
-    from sklearn.calibration import calibration_curve
-
-    observed, predicted = calibration_curve(LABELS, SCORES, n_bins=6, strategy="quantile")
-    groups = probabilities.quantile_groups(SCORES, 6)
-    assert [LABELS[group].mean() for group in groups] == approx(observed)
-    assert [SCORES[group].mean() for group in groups] == approx(predicted)
+def test_calibration_groups_equal_pandas():
+    expected = pd.qcut(SCORES, 6, labels=False)
+    assert np.argmax(probabilities.quantile_groups(SCORES, 6), axis=0).tolist() == expected.tolist()
 
 
 def test_net_benefit_equals_dcurves():
