@@ -66,8 +66,8 @@ def test_calibration_equals_statsmodels():
 
 
 def test_calibration_groups_equal_pandas():
-    expected = pd.qcut(SCORES, 6, labels=False)
-    assert np.argmax(probabilities.quantile_groups(SCORES, 6), axis=0).tolist() == expected.tolist()
+    expected = pd.qcut(SCORES, 5, labels=False)
+    assert np.argmax(probabilities.quantile_groups(SCORES, 5), axis=0).tolist() == expected.tolist()
 
 
 def test_net_benefit_equals_dcurves():
