@@ -1,0 +1,148 @@
+"""`dlnms evaluate`, `dlnms clinical` and `dlnms radiogenomics`."""
+
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from dataclasses import fields
+from typing import Any
+
+from lungrisk.cli.command import Outcome, add_command, natural
+from lungrisk.dlnms.evaluation.options import EXPRESSION_SCALES, MONTHS_PER_UNIT, Options
+from lungrisk.errors import Refusal
+
+
+def add_commands(commands: Any) -> None:
+    summary = "write the validation report of a scored table"
+    _configure_evaluate(
+        add_command(commands, "evaluate", _evaluate, summary, writes=True, reads_table=True, seeded=True)
+    )
+
+    summary = "score a table with the clinical model that evaluate saved"
+    parser = add_command(commands, "clinical", _clinical, summary, writes=True, reads_table=True)
+    parser.add_argument("table", metavar="TABLE", help="one row a case, with the model's clinical columns")
+    parser.add_argument("--model", required=True, help="clinical-model.lrmodel, from a report's folder")
+    parser.add_argument("--out", required=True, metavar="FILE.csv")
+
+    summary = "make a cohort from your download of TCIA's NSCLC-Radiogenomics"
+    parser = add_command(commands, "radiogenomics", _radiogenomics, summary, writes=True, reads_table=True)
+    parser.add_argument("folder", metavar="FOLDER", help="the downloaded DICOM files, in any layout")
+    parser.add_argument("--clinical", required=True, metavar="TABLE", help="the collection's clinical table")
+    parser.add_argument("--out", required=True, metavar="COHORT.csv")
+    parser.add_argument(
+        "--inputs",
+        choices=("pet+ct", "ct"),
+        default="pet+ct",
+        help="pet+ct (default) takes the PET/CT study; ct takes the diagnostic CT, on which the contours were drawn",
+    )
+
+
+def _configure_evaluate(parser: ArgumentParser) -> None:
+    parser.add_argument("table", metavar="FILE.csv", help="what dlnms batch wrote, or a table of labels and scores")
+    parser.add_argument("--out", required=True, metavar="DIR", help="folder for the report, its tables and figures")
+    parser.add_argument("--model", help="the model that scored the table, for the facts on its card")
+    columns = {"type": _names, "metavar": "A,B"}
+
+    add: Any = parser.add_argument_group("targets and cohorts").add_argument
+    add("--targets", **columns, help="default: each column NAME that has a NAME_score")
+    add("--label", metavar="COL", help="the 0/1 column of a table with one target")
+    add("--score", metavar="COL", help="its score column")
+    add("--cutoff", action="append", metavar="[TARGET=]VALUE", help="lowest high-risk score (default: the table's)")
+    add("--origin", **_pairs("SPLIT=KIND"), help="declare a test cohort internal, external or prospective")
+    add("--subgroups", **columns, help="default: the usual clinical columns")
+    add("--pictures", type=natural, metavar="N", help="pictures of each kind of error in each cohort (default 2)")
+
+    add = parser.add_argument_group("benchmarks").add_argument
+    add("--compare", **_pairs("NAME=FILE"), help="another model's batch table, or its score column; may be repeated")
+    add("--readers", **_pairs("GROUP=A,B"), help="physicians' rating columns (default: those like N2_senior_1)")
+    add("--clinical", **columns, help="candidates for the clinical model and odds ratios (default: the paper's)")
+    add("--nri-thresholds", type=_numbers, metavar="P,Q", help="probabilities that part NRI's risk categories")
+
+    add = parser.add_argument_group("follow-up").add_argument
+    add("--time", metavar="COL", help="default: os_months and rfs_months")
+    add("--event", metavar="COL", help="default: os_event and rfs_event")
+    add("--time-unit", choices=list(MONTHS_PER_UNIT), help="unit of --time (default months)")
+    add("--treatment", metavar="COL", help="default: treatment, or else the extent of dissection")
+    add("--adjust", **columns, help="confounders of the interaction test (default: age, sex, size and type)")
+
+    add = parser.add_argument_group('gene expression (needs pip install ".[genes]")').add_argument
+    add("--expression", metavar="TABLE", help="a row for each gene, and a column for each case_id or patient_id")
+    add("--expression-scale", choices=EXPRESSION_SCALES, help="default auto: linear if values run from 0 to over 30")
+    add("--gene-sets", metavar="FILE.gmt", help="pathways for GSEA")
+    add("--cell-sets", metavar="FILE.gmt", help="cell types for ssGSEA (default: the pathways)")
+
+
+def _evaluate(arguments: Namespace) -> Outcome:
+    from lungrisk.dlnms.evaluation import evaluate
+
+    options = {field.name: getattr(arguments, field.name) for field in fields(Options)}
+    readers: dict[str, list[str]] = {}
+    for group, names in arguments.readers:
+        readers.setdefault(group, []).extend(_names(names))
+    options |= {
+        "cutoff": _cutoffs(arguments.cutoff or []),
+        "compare": _unique(arguments.compare, "--compare"),
+        "origin": _unique(arguments.origin, "--origin"),
+        "readers": readers,
+    }
+    given = {name: value for name, value in options.items() if value is not None}
+    result = evaluate(arguments.table, arguments.out, overwrite=arguments.overwrite, **given)
+    lines = [*(f"Warning: {text}" for text in result["warnings"]), *(row["summary"] for row in result["results"])]
+    return Outcome(result, "\n".join([*lines, f"Report: {result['report']}"]))
+
+
+def _clinical(arguments: Namespace) -> Outcome:
+    from lungrisk.dlnms.evaluation import score_clinical
+
+    result = score_clinical(arguments.table, arguments.model, arguments.out, arguments.overwrite, arguments.encoding)
+    text = f"Scored {result['rows'] - result['failed']:,} of {result['rows']:,} rows into {result['out']}."
+    return Outcome(result, text, some_rows_failed=result["failed"] > 0)
+
+
+def _radiogenomics(arguments: Namespace) -> Outcome:
+    from lungrisk.dlnms.radiogenomics import build_cohort
+
+    options = {name: getattr(arguments, name) for name in ("inputs", "overwrite", "encoding")}
+    result = build_cohort(arguments.folder, arguments.clinical, arguments.out, **options)
+    lines = [f"Wrote {result['cases']:,} cases to {result['cohort']}."]
+    if result["without_box"]:
+        lines.append(f"{result['without_box']:,} need a box: open the cohort in the DLNMS panel's worklist.")
+    lines += [f"Left out, {why}: {', '.join(patients)}" for why, patients in result["left_out"].items()]
+    return Outcome(result, "\n".join(lines))
+
+
+def _names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",") if name.strip()]
+
+
+def _numbers(text: str) -> list[float]:
+    try:
+        return [float(word) for word in _names(text)]
+    except ValueError:
+        raise ArgumentTypeError(f"'{text}' is not a list of numbers such as 0.1,0.3") from None
+
+
+def _pairs(shape: str) -> dict[str, Any]:
+    def pair(text: str) -> tuple[str, str]:
+        name, _, value = (part.strip() for part in text.partition("="))
+        if not name or not value:
+            raise ArgumentTypeError(f"write '{text}' as {shape}")
+        return name, value
+
+    return {"type": pair, "action": "append", "default": [], "metavar": shape}
+
+
+def _unique(pairs: list[tuple[str, Any]], option: str) -> dict[str, Any]:
+    if len(dict(pairs)) < len(pairs):
+        raise Refusal(f"{option} is given twice for one name. Give each name once.")
+    return dict(pairs)
+
+
+def _cutoffs(texts: list[str]) -> float | dict[str, float] | None:
+    try:
+        pairs = [
+            (target.strip(), float(value.replace(",", "."))) for target, _, value in (t.rpartition("=") for t in texts)
+        ]
+    except ValueError:
+        raise Refusal("Write --cutoff as a number, or for one target as in --cutoff N2=0.35.") from None
+    cutoffs = _unique(pairs, "--cutoff")
+    if "" in cutoffs and len(cutoffs) > 1:
+        raise Refusal("Give one --cutoff for all targets, or name the target of each, as in --cutoff N2=0.35.")
+    return cutoffs.get("", cutoffs or None)

@@ -1,0 +1,95 @@
+"""run.json: what this evaluation did and found, for AppraiseAI to start an appraisal from."""
+
+import datetime
+from typing import Any
+
+import numpy as np
+
+from lungrisk import __version__
+from lungrisk.dlnms.evaluation import estimates
+from lungrisk.dlnms.evaluation.follow_up import FollowUp
+from lungrisk.dlnms.evaluation.page import Page
+from lungrisk.dlnms.evaluation.samples import Group, Sample
+from lungrisk.dlnms.evaluation.study import Study
+from lungrisk.files import stamp
+
+RUN_FILE = "run.json"
+RUN_VERSION = 1
+_BASELINE_KINDS = {"clinical": "regression_other_features", "physicians": "expert", "model": "other"}
+
+
+def run_facts(page: Page, study: Study, follow_up: FollowUp) -> dict[str, Any]:
+    samples = [sample for target in study.targets for sample in study.samples(target)]
+    calibrated = any(not own.having(own.target.main.probability).lacks(estimates.FOR_INFERENCE) for own in samples)
+    decided = any(len(own.having(own.target.main.high).rows) for own in samples)
+    ranked = any(not own.lacks(estimates.FOR_AUC) for own in samples)
+    kinds = {other.name: _BASELINE_KINDS[other.kind] for target in study.targets for other in target.others}
+    return {
+        **stamp("run", RUN_VERSION),
+        "method": "dlnms",
+        "title": page.title,
+        "date": datetime.date.today().isoformat(),
+        "synthetic": study.synthetic,
+        "outcome": f"The table's labels for {' and '.join(target.name for target in study.targets)}, each 0 or 1",
+        "software": {"lungrisk": __version__},
+        "missing_data": _missing_data(study),
+        "split": _split(study),
+        "cohorts": [_cohort(study, group, samples, follow_up) for group in study.groups],
+        "cohort_table": bool(study.characteristics),
+        "discrimination": [
+            {
+                "metric": "AUC",
+                "cohort": own.group.name,
+                "target": own.target.name,
+                "value": area.value,
+                "ci": area.interval,
+            }
+            for own in samples
+            if (area := estimates.auc(own, own.target.main)).known
+        ],
+        "calibration": {"plot": calibrated, "statistics": ["Brier score", "intercept", "slope"] if calibrated else []},
+        "utility": {"decision_curve": calibrated, "sensitivity_specificity": decided},
+        "baselines": [{"name": name, "kind": kind} for name, kind in kinds.items()],
+        "subgroups": [
+            {"variable": found.column, "kind": found.known.kind, "performance": ranked, "utility": decided}
+            for found in study.subgroups
+        ],
+        "error_analysis": {"by_characteristic": decided and bool(study.subgroups), "worst_cases": True},
+        "explanation": [],
+        "seed": study.options.seed,
+        "files": sorted(page.attachments),
+    }
+
+
+def _cohort(study: Study, group: Group, samples: list[Sample], follow_up: FollowUp) -> dict[str, Any]:
+    own = [sample for sample in samples if sample.group is group]
+    return {
+        "name": group.name,
+        "role": group.role,
+        "origin": study.origins.get(group.split),
+        "n": len({row for sample in own for row in sample.rows.tolist()}),
+        "events": {sample.target.name: sample.positives for sample in own},
+        "follow_up_months": follow_up.median_months(group.rows),
+    }
+
+
+def _missing_data(study: Study) -> dict[str, Any]:
+    rows = np.concatenate([group.rows for group in study.groups])
+    count = int(np.isnan([(target.labels + target.main.score)[rows] for target in study.targets]).any(axis=0).sum())
+    if not count:
+        return {"handling": "none_missing", "rows": 0}
+    return {
+        "handling": "complete_case",
+        "rows": count,
+        "method": "a case without a label or score is left out of that target",
+    }
+
+
+def _split(study: Study) -> dict[str, Any]:
+    """Without the training rows in the table, nothing is known of how the test cases relate to them."""
+    checked = {"train", "test"} <= {group.role for group in study.groups}
+    return {
+        "method": "separate_cohort" if set(study.origins.values()) - {"internal"} else None,
+        "by_patient": True if checked and study.table.find("patient_id") else None,
+        "rows_seen_in_training": 0 if checked else None,
+    }
