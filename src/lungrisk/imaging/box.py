@@ -3,7 +3,7 @@
 import itertools
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,7 @@ class Box:
     center_lps_mm: Sequence[float]
     size_mm: Sequence[float]
     axes: Sequence[Sequence[float]] = _PATIENT_AXES
+    frame_of_reference: str | None = field(default=None, compare=False, repr=False)  # Known for a DICOM contour
 
     def __post_init__(self) -> None:
         try:
@@ -49,6 +50,16 @@ class Box:
             if len(words) == 6 and all(re.fullmatch(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", w) for w in words):
                 return cls([float(word) for word in words[:3]], [float(word) for word in words[3:]])
         raise Refusal(f"'{text}' is not a box. Write six numbers in LPS mm: the centre, then the full size.")
+
+    @classmethod
+    def upright(cls, center_lps_mm: Any, size_mm: Any, axes: Any) -> "Box":
+        """The same box with its sides ordered and signed as near to L, P and S as can be."""
+        box = cls(center_lps_mm, size_mm, axes)
+        given = np.array(box.axes)
+        order = list(max(itertools.permutations(range(3)), key=lambda rows: np.abs(given[list(rows)]).trace()))
+        turned = given[order] * np.where(given[order].diagonal() < 0, -1.0, 1.0)[:, None]
+        is_aligned = np.allclose(turned, _PATIENT_AXES, atol=1e-5)
+        return cls(box.center_lps_mm, [box.size_mm[i] for i in order], _PATIENT_AXES if is_aligned else turned.tolist())
 
     @classmethod
     def from_json(cls, document: dict[str, Any]) -> "Box":

@@ -1,16 +1,48 @@
 """A CT in HU or a PET in body-weight SUV, placed in the patient, with what is known about it."""
 
-from dataclasses import dataclass, field, replace
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, Literal
 
 import numpy as np
 
 from lungrisk.errors import Refusal
 
+Modality = Literal["ct", "pet"]
+
 MAX_VOXELS = 2_000_000_000
+UNITS = {"ct": "HU", "pet": "SUV"}
+AIR = {"HU": -1000.0, "SUV": 0.0}
 
 # Stored in a phantom's header (`descrip` in NIfTI, `ITK_FileNotes` in NRRD and MHA) and on its Slicer node.
 PHANTOM_MARK = "LungRisk phantom"
+
+
+class UnknownUnits(Refusal):
+    """Nothing says what a PET's values are. The user may state that they are SUV."""
+
+
+class MissingSuvInput(Refusal):
+    """SUV needs values that the header lacks or has wrong. `names` are the keys under which they can be typed."""
+
+    def __init__(self, message: str, names: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.names = list(names)
+
+
+class NotDicom(Refusal):
+    """The job needs a DICOM series and was given something else."""
+
+
+def check_size(shape: Sequence[int], source: object) -> None:
+    if np.prod(shape, dtype=float) > MAX_VOXELS:
+        sides = " × ".join(map(str, shape))
+        raise Refusal(f"{source} has {sides} voxels, over the limit of {MAX_VOXELS:,}. Crop it round the lesion.")
+
+
+def swapped(source: object, given_as: str) -> Refusal:
+    wanted, found = ("CT", "PET") if given_as == "ct" else ("PET", "CT")
+    return Refusal(f"{source} is a {found}, but was given as the {wanted}. Are PET and CT swapped?")
 
 
 @dataclass(frozen=True)
@@ -26,6 +58,11 @@ class ScanFacts:
     suv: dict[str, Any] | None = None  # The factor, the uptake time and the header values behind them
     warnings: list[str] = field(default_factory=list)
     phantom: bool = False
+    transform: dict[str, Any] | None = None  # The user's registration in Slicer: its `kind` and its LPS `matrix`
+
+    @classmethod
+    def from_json(cls, document: dict[str, Any]) -> "ScanFacts":
+        return cls(**{each.name: document[each.name] for each in fields(cls) if each.name in document})
 
 
 @dataclass(frozen=True)
@@ -63,12 +100,35 @@ class Scan:
         index = self.to_index(points_lps)
         return bool(((index > -0.501) & (index < self.size - 0.499)).all())
 
-    def around(self, points_lps: np.ndarray) -> "Scan":
-        """A view of the voxels that interpolation needs among these points, and one more each way. Never empty."""
+    def bounds_around(self, points_lps: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+        """The first (i, j, k) of `around`, and the one past its last. None stands for the whole scan."""
+        if points_lps is None:
+            return np.zeros(3, int), self.size
         index = self.to_index(points_lps).reshape(-1, 3)
         low = np.clip(np.floor(index.min(axis=0)) - 1, 0, self.size - 1).astype(int)
-        high = np.clip(np.ceil(index.max(axis=0)) + 2, low + 1, self.size).astype(int)
+        return low, np.clip(np.ceil(index.max(axis=0)) + 2, low + 1, self.size).astype(int)
+
+    def part(self, low: np.ndarray, high: np.ndarray) -> "Scan":
         index_to_lps = self.index_to_lps.copy()
         index_to_lps[:3, 3] = self.to_lps(low)
         voxels = self.voxels[low[2] : high[2], low[1] : high[1], low[0] : high[0]]
         return replace(self, voxels=voxels, index_to_lps=index_to_lps)
+
+    def around(self, points_lps: np.ndarray | None) -> "Scan":
+        """A view of the voxels that interpolation needs among these points, and one more each way. Never empty."""
+        return self.part(*self.bounds_around(points_lps))
+
+
+def blank_scan(size: Any, index_to_lps: np.ndarray) -> Scan:
+    """A grid of (i, j, k) voxels that takes no memory, for working out which of them to read."""
+    return Scan(np.broadcast_to(np.int16(0), tuple(size)[::-1]), index_to_lps)
+
+
+def narrowed(voxels: np.ndarray, modality: str) -> np.ndarray:
+    """int16 for a CT that it holds exactly, and float32 for all else."""
+    if modality == "ct":
+        with np.errstate(invalid="ignore"):
+            whole = voxels.astype(np.int16, copy=False)
+        if whole is voxels or np.array_equal(whole, voxels):
+            return whole
+    return voxels.astype(np.float32, copy=False)

@@ -1,0 +1,226 @@
+"""NIfTI, NRRD and MHA files, and SimpleITK images."""
+
+import re
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lungrisk.errors import Refusal
+from lungrisk.files import PathLike, atomic_path, parse_stamped, stamp, to_json
+from lungrisk.imaging import nifti
+from lungrisk.imaging.phantom_mark import has_phantom_mark, mark_phantom
+from lungrisk.imaging.scan import (
+    AIR,
+    PHANTOM_MARK,
+    UNITS,
+    Scan,
+    ScanFacts,
+    UnknownUnits,
+    check_size,
+    narrowed,
+    swapped,
+)
+
+__all__ = ["mark_phantom", "read_image_file", "scan_from_image", "to_image", "write_scan"]
+
+FACTS_KEY = "LungRisk.facts"
+STATED_BY_USER = "stated by the user to be SUV"
+
+_FACTS_VERSION = 1
+_NOTES_KEY = "ITK_FileNotes"
+_NOTES_LENGTH = 79  # All that NIfTI has room for
+_NOTES = re.compile(r"LungRisk(?: phantom)?; v(\d+); (HU|SUV)(?:; (FDG|not FDG|tracer)(?:: (.+))?)?")
+_IS_FDG = {"FDG": True, "not FDG": False, "tracer": None}
+_WRITTEN = (".nii.gz", ".nii", ".nrrd", ".mha")
+_READERS = {
+    ".nii.gz": "NiftiImageIO",
+    ".nii": "NiftiImageIO",
+    ".nrrd": "NrrdImageIO",
+    ".nhdr": "NrrdImageIO",
+    ".mha": "MetaImageIO",
+    ".mhd": "MetaImageIO",
+}
+
+
+def is_image_file(path: Path) -> bool:
+    return path.name.lower().endswith(tuple(_READERS)) and not path.is_dir()
+
+
+def open_image(path: Path) -> Any:
+    """A SimpleITK reader that has read the header only."""
+    import SimpleITK as sitk
+
+    reader = sitk.ImageFileReader()
+    reader.SetImageIO(next(name for ending, name in _READERS.items() if path.name.lower().endswith(ending)))
+    reader.SetFileName(str(path))
+    try:
+        reader.ReadImageInformation()
+    except RuntimeError as error:
+        raise _unreadable(path, error) from error
+    check_size(reader.GetSize(), path)
+    return reader
+
+
+def read_voxels(reader: Any) -> np.ndarray:
+    path = Path(reader.GetFileName())
+    if reader.GetImageIO() == "NiftiImageIO" and reader.GetNumberOfComponents() == 1:
+        return nifti.read_voxels(path, reader.GetSize()[::-1])
+    try:
+        return np.asarray(_Voxels(reader.Execute()))
+    except RuntimeError as error:
+        raise _unreadable(path, error) from error
+
+
+def _unreadable(path: Path, error: RuntimeError) -> Refusal:
+    if "orthonormal" in str(error):
+        return Refusal(f"{path} has a sheared grid. Use its DICOM series, or resample it onto a square grid.")
+    return Refusal(f"{path} is cut short, damaged or not the kind of file that its name says. Copy or export it again.")
+
+
+class _Voxels:
+    """Lends an image's memory to numpy, and keeps it for as long as an array uses it."""
+
+    def __init__(self, image: Any) -> None:
+        import SimpleITK as sitk
+
+        self.view = sitk.GetArrayViewFromImage(image)
+        self.__array_interface__ = self.view.__array_interface__
+        self.image = sitk.Image(image)  # Shares the memory, and outlasts changes to the caller's image.
+
+
+def index_to_lps(image: Any) -> np.ndarray:
+    """The grid of a SimpleITK image or reader."""
+    dimension = image.GetDimension()
+    matrix = np.eye(4)
+    matrix[:3, :3] = np.reshape(image.GetDirection(), (dimension, dimension))[:3, :3] * image.GetSpacing()[:3]
+    matrix[:3, 3] = image.GetOrigin()[:3]
+    return matrix
+
+
+def volume_shape(image: Any, components: int, source: object) -> tuple[int, ...]:
+    size = image.GetSize()
+    if len(size) < 3:
+        raise Refusal(f"{source} is a flat picture. Give a three-dimensional scan.")
+    if components > 1 or np.prod(size[3:]) > 1:
+        raise Refusal(f"{source} holds several frames or colours. Give one static scan.")
+    return size[2::-1]
+
+
+def read_image_file(path: Path, modality: str, around: np.ndarray | None = None, pet_units: str | None = None) -> Scan:
+    reader = open_image(path)
+    shape = volume_shape(reader, reader.GetNumberOfComponents(), path)
+    voxels = read_voxels(reader).reshape(shape)
+    facts = settle_units(stored_facts(reader, path), voxels, modality, pet_units, path)
+    scan = Scan(voxels, index_to_lps(reader), facts).around(around)
+    return replace(scan, voxels=np.ascontiguousarray(narrowed(scan.voxels, modality)))
+
+
+def scan_from_image(image: Any, modality: str) -> Scan:
+    """A SimpleITK image in HU or SUV as a scan that shares its memory."""
+    source = f"The {modality.upper()} image"
+    shape = volume_shape(image, image.GetNumberOfComponentsPerPixel(), source)
+    voxels = np.asarray(_Voxels(image)).reshape(shape)
+    return Scan(voxels, index_to_lps(image), settle_units(stored_facts(image, source), voxels, modality, "suv", source))
+
+
+def settle_units(facts: ScanFacts, voxels: np.ndarray, modality: str, stated: str | None, source: object) -> ScanFacts:
+    """Complete the facts of voxels that no DICOM header describes, or refuse them."""
+    if not facts.phantom and has_phantom_mark(voxels):
+        facts = replace(facts, phantom=True)
+    if facts.units:
+        if facts.units != UNITS[modality]:
+            raise swapped(source, modality)
+        return facts
+    if modality == "ct":
+        return replace(facts, units="HU", units_source="taken to be HU")
+    if not stated and not facts.phantom:
+        raise UnknownUnits(
+            f"{source} does not say what its PET units are. If its values are body-weight SUV, state that "
+            "(--pet-units suv). Otherwise use its DICOM series."
+        )
+    return replace(facts, units="SUV", units_source="a phantom, made in SUV" if facts.phantom else STATED_BY_USER)
+
+
+def facts_to_text(facts: ScanFacts) -> str:
+    return to_json({**stamp("scan", _FACTS_VERSION), **asdict(facts)})
+
+
+def facts_from_text(text: str, source: object) -> ScanFacts:
+    return ScanFacts.from_json(parse_stamped(text, "scan", _FACTS_VERSION, source))
+
+
+def stored_facts(image: Any, source: object) -> ScanFacts:
+    """What `to_image` left in the header of an image or reader."""
+    if image.HasMetaDataKey(FACTS_KEY):
+        return facts_from_text(image.GetMetaData(FACTS_KEY), source)
+    notes = next((image.GetMetaData(key).strip() for key in (_NOTES_KEY, "descrip") if image.HasMetaDataKey(key)), "")
+    facts = ScanFacts(phantom=notes.startswith(PHANTOM_MARK))
+    if not (match := _NOTES.match(notes)):
+        return facts
+    version, units, kind, tracer = match.groups()
+    if int(version) > _FACTS_VERSION:
+        raise Refusal(f"{source} was written by a newer LungRisk. Update LungRisk to open it.")
+    return replace(facts, units=units, units_source="stated in the file", tracer=tracer, is_fdg=_IS_FDG.get(kind))
+
+
+def _notes(facts: ScanFacts) -> str:
+    parts = [PHANTOM_MARK if facts.phantom else "LungRisk", f"v{_FACTS_VERSION}", facts.units]
+    if facts.tracer or facts.is_fdg is not None:
+        kind = next(word for word, is_fdg in _IS_FDG.items() if is_fdg == facts.is_fdg)
+        parts.append(f"{kind}: {re.sub('[^ -~]', '?', facts.tracer)}" if facts.tracer else kind)
+    return "; ".join(parts)[:_NOTES_LENGTH]
+
+
+def to_image(scan: Scan) -> Any:
+    """A SimpleITK copy that carries the facts. Its axes must be at right angles, so a sheared scan is resampled."""
+    import SimpleITK as sitk
+
+    image = sitk.GetImageFromArray(scan.voxels)
+    steps = scan.index_to_lps[:3, :3]
+    spacing = np.linalg.norm(steps, axis=0)
+    direction, triangle = np.linalg.qr(steps)
+    direction = direction * np.sign(triangle.diagonal())
+    if np.abs(direction * spacing - steps).max(axis=0) @ scan.size < 0.1:  # mm, at the far corner
+        image.SetOrigin(scan.index_to_lps[:3, 3].tolist())
+        image.SetSpacing(spacing.tolist())
+        image.SetDirection(direction.ravel().tolist())
+    else:
+        image = _unsheared(image, scan, direction, np.abs(triangle.diagonal()))
+    image.SetMetaData(_NOTES_KEY, _notes(scan.facts))
+    image.SetMetaData(FACTS_KEY, facts_to_text(scan.facts))
+    return image
+
+
+def _unsheared(indexed: Any, scan: Scan, direction: np.ndarray, spacing: np.ndarray) -> Any:
+    """Resample an image whose coordinates are the scan's indices onto the square grid that covers the scan."""
+    import SimpleITK as sitk
+
+    origin = scan.index_to_lps[:3, 3]
+    corners = (scan.to_lps(np.array(list(np.ndindex(2, 2, 2))) * (scan.size - 1)) - origin) @ direction / spacing
+    low, high = np.floor(corners.min(axis=0) + 1e-3), np.ceil(corners.max(axis=0) - 1e-3)
+    size = (high - low + 1).astype(int).tolist()
+    check_size(size, "The resampled scan")
+    inverse = np.linalg.inv(scan.index_to_lps)
+    to_index = sitk.AffineTransform(inverse[:3, :3].ravel().tolist(), inverse[:3, 3].tolist())
+    grid = (origin + direction @ (low * spacing)).tolist(), spacing.tolist(), direction.ravel().tolist()
+    air = AIR.get(scan.facts.units, 0.0)
+    return sitk.Resample(indexed, size, to_index, sitk.sitkLinear, *grid, air, sitk.sitkFloat32)
+
+
+def write_scan(scan: Scan, path: PathLike, overwrite: bool = False) -> Path:
+    import SimpleITK as sitk
+
+    path = Path(path)
+    if not path.name.endswith(_WRITTEN):
+        raise Refusal(f"Cannot tell which format {path.name} should have. End its name in {', '.join(_WRITTEN)}.")
+    image = to_image(scan)
+    if path.suffix == ".mha":
+        image.EraseMetaData(FACTS_KEY)  # Longer than an MHA field
+    with atomic_path(path, overwrite) as scratch:
+        try:
+            sitk.WriteImage(image, str(scratch), path.suffix != ".nii", 1)
+        except RuntimeError as error:
+            raise Refusal(f"Cannot write {path}. Is the disk full? Nothing was changed.") from error
+    return path

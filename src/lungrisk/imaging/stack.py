@@ -1,0 +1,119 @@
+"""Slices at stated positions, and the regular grid that they fill."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from lungrisk.errors import Refusal
+from lungrisk.imaging.scan import Scan, blank_scan, check_size
+
+TOLERANCE_MM = 0.1
+
+# The values of a slice, given its number and the rows and columns wanted
+SliceSource = Callable[[int, slice, slice], np.ndarray]
+
+
+@dataclass(frozen=True)
+class Stack:
+    """Parallel slices in order along their normal. Under gantry tilt they step along another line."""
+
+    columns: int
+    rows: int
+    pixel_steps: np.ndarray  # The LPS step to the next column, and to the next row
+    positions: np.ndarray  # Of each slice's first pixel
+    thickness_mm: float
+    gaps: list[int]  # The slices after which one or more are missing
+
+    @cached_property
+    def normal(self) -> np.ndarray:
+        normal = np.cross(*self.pixel_steps)
+        return normal / np.linalg.norm(normal)
+
+    @cached_property
+    def depths(self) -> np.ndarray:
+        return (self.positions - self.positions[0]) @ self.normal
+
+    @cached_property
+    def _layers(self) -> tuple[int, bool]:
+        """How many layers the grid has, and whether each slice lies on one."""
+        steps = np.diff(self.depths)
+        if not steps.size:
+            return 1, True
+        multiples = np.round(steps / np.median(steps[steps < 1.5 * steps.min()]))
+        layers = np.concatenate([[0], np.cumsum(multiples)])
+        finest = max(steps.min(), np.median(steps) / 4)
+        fits = np.abs(self.depths - layers * self.depths[-1] / layers[-1]).max() <= TOLERANCE_MM
+        if fits and steps.min() >= finest:
+            return int(layers[-1]) + 1, True
+        return round(self.depths[-1] / finest) + 1, False
+
+    @property
+    def is_uneven(self) -> bool:
+        count, fits = self._layers
+        steps = np.delete(np.diff(self.depths), self.gaps)
+        return not fits or bool(steps.size and steps.max() > 1.5 * self.depths[-1] / (count - 1))
+
+    @cached_property
+    def grid(self) -> Scan:
+        count = self._layers[0]
+        check_size((self.columns, self.rows, count), "The DICOM series")
+        span = self.positions[-1] - self.positions[0]
+        step = span / (count - 1) if count > 1 else self.normal * self.thickness_mm
+        off_line = self.positions - self.positions[0] - np.outer(self.depths / (step @ self.normal), step)
+        if np.abs(off_line).max() > max(TOLERANCE_MM, np.linalg.norm(self.pixel_steps[0]) / 4):
+            raise Refusal("The slices of the DICOM series do not lie along one line. Export one reconstruction alone.")
+        matrix = np.eye(4)
+        matrix[:3] = np.column_stack([*self.pixel_steps, step, self.positions[0]])
+        return blank_scan((self.columns, self.rows, count), matrix)
+
+    def read(self, source: SliceSource, around: np.ndarray | None, name: str) -> Scan:
+        """The grid round these points, from only the slices that reach it. It is int16 if all of those are."""
+        low, high = self.grid.bounds_around(around)
+        region = self.grid.part(low, high)
+        window = slice(low[1], high[1]), slice(low[0], high[0])
+        voxels = np.empty(region.voxels.shape, np.int16)
+        held: dict[int, np.ndarray] = {}
+        for layer, (below, weight) in enumerate(self._blend(low[2], high[2], name)):
+            needed = (below, below + 1) if weight else (below,)
+            held = {number: held[number] if number in held else source(number, *window) for number in needed}
+            values = (
+                held[below] * np.float32(1 - weight) + held[below + 1] * np.float32(weight) if weight else held[below]
+            )
+            if values.dtype != np.int16 and voxels.dtype == np.int16:
+                voxels, done = np.empty(voxels.shape, np.float32), voxels[:layer]
+                voxels[:layer] = done
+            voxels[layer] = values
+        return Scan(voxels, region.index_to_lps)
+
+    def _blend(self, first: int, last: int, name: str) -> list[tuple[int, float]]:
+        """For each layer, the slice at or below it and the weight of the next one."""
+        count, fits = self._layers
+        step = self.depths[-1] / max(count - 1, 1)
+        places = np.round(self.depths / step) if fits and step else self.depths / (step or 1)
+        numbers = np.interp(np.arange(first, last), places, np.arange(len(places))).round(6)
+        for gap in self.gaps:
+            if numbers[0] < gap + 1 and numbers[-1] > gap:
+                axis = int(np.abs(self.normal).argmax())
+                ends = " and ".join(f"{position[axis]:.1f}" for position in self.positions[gap : gap + 2])
+                raise Refusal(
+                    f"The {name} is missing a slice between {'LPS'[axis]} = {ends} mm, where it is needed. "
+                    "Copy or export the whole series again."
+                )
+        return [(int(number), float(number % 1)) for number in numbers]
+
+
+def find_gaps(depths: np.ndarray, instance_numbers: np.ndarray, thickness_mm: float) -> list[int]:
+    """Tell missing slices from a change of spacing. A gap is a lone double step, or one that the numbering skips."""
+    steps = np.diff(depths)
+    if steps.size < 2:
+        return []
+    neighbours = np.maximum(np.append(steps[1:], 0), np.append(0, steps[:-1]))
+    missing = steps > 1.9 * neighbours
+    counts = np.diff(instance_numbers)
+    if (counts > 0).all() or (counts < 0).all():
+        missing |= (np.abs(counts) > np.abs(counts).min()) & (steps > 1.5 * steps.min())
+    else:
+        missing |= steps > 1.9 * max(steps.min(), thickness_mm / 1.25)
+    return np.flatnonzero(missing).tolist()
