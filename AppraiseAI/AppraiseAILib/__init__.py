@@ -1,0 +1,1 @@
+"""The AppraiseAI panel, its logic and its self-test."""

@@ -1,0 +1,118 @@
+"""What the tabs of the panel share."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import qt
+import slicer
+from slicer.i18n import tr as _
+
+from lungrisk.appraise.review_file import SUFFIX
+from lungrisk.errors import Refusal
+from lungrisk.workstation.installer import ensurePackages
+from lungrisk.workstation.widgets import plainLabel
+
+if TYPE_CHECKING:
+    from AppraiseAILib.widget import AppraiseAIWidget
+
+REVIEW_FILES = f"{_('Reviews')} (*{SUFFIX})"
+IMPORT_FILES = f"{_('Citations, forms, tables and reviews')} (*.ris *.nbib *.txt *.xlsx *.xlsm *.csv *.tsv *{SUFFIX})"
+
+
+class Tab:
+    """One page of the panel. It is refreshed when it comes into view, and after each action while it is."""
+
+    def __init__(self, panel: "AppraiseAIWidget") -> None:
+        self.panel = panel
+        self.logic = panel.logic
+        self.ui = panel.ui
+
+    def refresh(self) -> None:
+        raise NotImplementedError
+
+    def onClick(self, button: Any, action: Callable[[], object]) -> None:
+        button.connect("clicked()", lambda: self.panel.act(action))
+
+    def folder(self) -> Path:
+        return self.logic.file.path.parent if self.logic.file else Path.home()
+
+
+@contextmanager
+def silently(*widgets: Any) -> Iterator[None]:
+    """Show state in widgets without their taking it for the user's doing."""
+    before = [widget.blockSignals(True) for widget in widgets]
+    try:
+        yield
+    finally:
+        for widget, blocked in zip(widgets, before, strict=True):
+            widget.blockSignals(blocked)
+
+
+def addLabel(layout: Any, text: str = "", bold: bool = False) -> Any:
+    label = plainLabel(text)
+    if bold:
+        label.font = boldened(label.font)
+    layout.addWidget(label)
+    return label
+
+
+def boldened(font: Any) -> Any:
+    font = qt.QFont(font)
+    font.setBold(True)
+    return font
+
+
+def addShortcut(widget: Any, keys: Any, action: Callable[[], object], children: bool = False) -> None:
+    shortcut = qt.QShortcut(qt.QKeySequence(keys), widget)
+    shortcut.context = qt.Qt.WidgetWithChildrenShortcut if children else qt.Qt.WidgetShortcut
+    shortcut.connect("activated()", action)
+
+
+def setColumns(tree: Any, headings: Sequence[str], widest: Sequence[str], stretched: int = 0) -> None:
+    """`widest` is a sample of each column's longest text, since fitting to thousands of rows is slow."""
+    tree.setHeaderLabels(list(headings))
+    tree.columnCount = len(headings)
+    tree.header().stretchLastSection = False
+    for column, (heading, sample) in enumerate(zip(headings, widest, strict=True)):
+        tree.header().setSectionResizeMode(
+            column, qt.QHeaderView.Stretch if column == stretched else qt.QHeaderView.Interactive
+        )
+        tree.setColumnWidth(column, max(map(tree.fontMetrics().horizontalAdvance, (heading, sample))) + 16)
+
+
+def askForFiles(title: str, folder: Path, kinds: str) -> list[str]:
+    return list(
+        qt.QFileDialog.getOpenFileNames(slicer.util.mainWindow(), title, str(folder), f"{kinds};;{_('All files')} (*)")
+    )
+
+
+def askForFile(title: str, folder: Path, kinds: str) -> str:
+    return qt.QFileDialog.getOpenFileName(slicer.util.mainWindow(), title, str(folder), kinds)
+
+
+def askWhereToSave(title: str, proposal: Path, kinds: str, mayReplace: bool = True) -> Path | None:
+    """The dialog adds the ending itself, so that its question about replacing a file is about the right one."""
+    dialog = qt.QFileDialog(slicer.util.mainWindow(), title, str(proposal), kinds)
+    dialog.acceptMode = qt.QFileDialog.AcceptSave
+    dialog.defaultSuffix = proposal.suffix[1:]
+    dialog.setOption(qt.QFileDialog.DontConfirmOverwrite, not mayReplace)
+    path = Path(dialog.selectedFiles()[0]) if dialog.exec_() else None
+    dialog.deleteLater()
+    return path
+
+
+def askForNewReview(title: str, proposal: Path) -> Path | None:
+    """A review is months of work, so nothing in the panel ever replaces one."""
+    path = askWhereToSave(title, proposal.with_name(proposal.name + SUFFIX), REVIEW_FILES, mayReplace=False)
+    if path and path.exists():
+        raise Refusal(
+            _("{path} already exists, and a review is never replaced. Choose another name.").format(path=path)
+        )
+    return path
+
+
+def ensureReaders(paths: Sequence[Any]) -> None:
+    if any(Path(path).suffix.lower() in (".xlsx", ".xlsm") for path in paths):
+        ensurePackages(_("Reading Excel files"), "openpyxl")

@@ -1,0 +1,129 @@
+"""Statistics, the report and the exports. Each is the `lungrisk appraise` command, run in a child."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import qt
+import slicer
+from slicer.i18n import tr as _
+
+from AppraiseAILib.parts import Tab, addLabel, askForFile, askWhereToSave, ensureReaders, setColumns, silently
+from lungrisk.appraise import summaries
+from lungrisk.report import PAGE_NAME, shown
+from lungrisk.workstation.installer import ensurePackages
+from lungrisk.workstation.widgets import openInBrowser, plainToolTip
+
+if TYPE_CHECKING:
+    from AppraiseAILib.widget import AppraiseAIWidget
+
+
+class ResultsTab(Tab):
+    def __init__(self, panel: "AppraiseAIWidget") -> None:
+        super().__init__(panel)
+        ui = self.ui
+        self.caption = addLabel(ui.captionArea.layout())
+        self._computedFrom: object = None
+        self._measures: list[tuple[str, str]] = []
+        self.onClick(ui.computeButton, self._compute)
+        self.onClick(ui.powerButton, self._computePower)
+        self.onClick(ui.reportButton, self._chooseReport)
+        self.onClick(ui.exportButton, self._chooseExport)
+        self.onClick(ui.formButton, self._chooseForm)
+
+    def refresh(self) -> None:
+        review = self.logic.review
+        columns = dict.fromkeys(heading for study in review.studies.values() for heading in study.columns)
+        measures = [("agreement", "interrater"), ("agreement", "intrarater")]
+        measures += [("correlate", column) for column in ("expert", "year", *columns)]
+        if measures != self._measures:
+            self._measures = measures
+            names = [_("Interrater ICC"), _("Intrarater ICC"), _("Correlation with expert rating")]
+            with silently(self.ui.measureBox):
+                self.ui.measureBox.clear()
+                self.ui.measureBox.addItems(names + [_("Correlation with {0}").format(c) for _kind, c in measures[3:]])
+        if self._computedFrom != (review.studies, review.appraisals):
+            self._show("", [], [])  # Never leave a figure that the answers no longer give.
+
+    def writeReport(self, folder: Any, overwrite: bool = False) -> None:
+        ensurePackages(_("The report"), "matplotlib")
+
+        def finish(result: dict[str, Any]) -> None:
+            self.panel.notice.inform(_("Wrote {path}.").format(path=result["report"]))
+            openInBrowser(result["report"])
+
+        self.panel.run(self.logic.reviewCommand("report", f"--out={folder}", *["--overwrite"] * overwrite), finish)
+
+    def export(self, path: Any, blankForm: Any = None) -> None:
+        ensureReaders([path])
+
+        def finish(result: dict[str, Any]) -> None:
+            self.panel.notice.inform(" ".join([_("Wrote {path}.").format(path=result["file"]), *result["caveats"]]))
+
+        options = [f"--out={path}", "--overwrite", *[f"--form={blankForm}"] * bool(blankForm)]
+        self.panel.run(self.logic.reviewCommand("export", *options), finish)
+
+    def _compute(self) -> None:
+        command, measure = self._measures[self.ui.measureBox.currentIndex]
+        start = self.logic.reviewCommand(command, *[f"--column={measure}"] * (command == "correlate"))
+        source = dict(self.logic.review.studies), dict(self.logic.review.appraisals)
+
+        def finish(result: dict[str, Any]) -> None:
+            self._computedFrom = source
+            if command == "agreement":
+                rows = (
+                    summaries.icc_table(result[measure])[1]
+                    if result[measure]["subjects"] or result[measure]["pairs"]
+                    else []
+                )
+                rows = [[name, _decimals(icc), _interval(low, high)] for name, icc, low, high in rows]
+                self._show(summaries.icc_basis(measure, result[measure]), [_("Score"), "ICC(2,1)", _("95% CI")], rows)
+            else:
+                rows = summaries.correlation_table(result)[1]
+                caption = _("Spearman's correlation in {count} studies.").format(count=rows[0][1])
+                rows = [[name, _decimals(rho), _interval(low, high), shown(p)] for name, _n, rho, low, high, p in rows]
+                self._show(caption, [_("Score"), "rho", _("95% CI"), "p"], rows)
+
+        self.panel.run(start, finish)
+
+    def _computePower(self) -> None:
+        ui = self.ui
+        effect = ("--icc", "--correlation")[ui.effectKindBox.currentIndex]
+        start = self.logic.command("power", f"{effect}={ui.effectBox.value}", f"--studies={ui.studiesBox.value}")
+        message = _("{studies} studies give {power:.0%} power at the 0.05 level.")
+        self.panel.run(start, lambda result: self.panel.notice.inform(message.format(**result)))
+
+    def _show(self, caption: str, header: list[str], rows: list[list[str]]) -> None:
+        table = self.ui.resultList
+        self.caption.text = caption
+        table.clear()
+        table.headerHidden = not rows
+        if rows:
+            setColumns(table, header, ["", "-0.00", "-0.00 to -0.00", "0.00e-00"][: len(header)])
+        for row in rows:
+            qt.QTreeWidgetItem(table, row).setToolTip(0, plainToolTip(row[0]))
+
+    def _chooseReport(self) -> None:
+        title = _("Choose a folder for the report")
+        if folder := qt.QFileDialog.getExistingDirectory(slicer.util.mainWindow(), title, str(self.folder())):
+            exists = Path(folder, PAGE_NAME).exists()
+            if not exists or slicer.util.confirmOkCancelDisplay(_("Replace the report in that folder?")):
+                self.writeReport(folder, overwrite=exists)
+
+    def _chooseExport(self) -> None:
+        kinds = f"{_('Excel or CSV')} (*.xlsx *.csv)"
+        if path := askWhereToSave(_("Export the appraisals"), self.folder() / "appraisals.xlsx", kinds):
+            self.export(path)
+
+    def _chooseForm(self) -> None:
+        kinds = f"{_('Excel')} (*.xlsx)"
+        blank = askForFile(_("Choose a blank copy of the authors' form"), self.folder(), kinds)
+        if blank and (path := askWhereToSave(_("Save the filled form"), self.folder() / "filled form.xlsx", kinds)):
+            self.export(path, blank)
+
+
+def _decimals(value: float | None) -> str:
+    return "–" if value is None else f"{value:.2f}"
+
+
+def _interval(low: float | None, high: float | None) -> str:
+    return "" if low is None else f"{_decimals(low)} to {_decimals(high)}"

@@ -1,0 +1,36 @@
+"""Any file that holds studies or appraisals, as a `Review`."""
+
+from pathlib import Path
+
+from lungrisk.appraise.answer_table import EXPECTED_HEADINGS, read_answer_table
+from lungrisk.appraise.citations import citation_review, holds_citations, parse_citations
+from lungrisk.appraise.form_import import read_form
+from lungrisk.appraise.merging import merge
+from lungrisk.appraise.review import Review
+from lungrisk.appraise.review_file import SUFFIX, ReviewFile
+from lungrisk.errors import Refusal
+from lungrisk.files import PathLike
+from lungrisk.tables import read_sheets, read_table, read_text
+from lungrisk.tables.reading import WORKBOOK_SUFFIXES
+
+
+def read_review(path: PathLike, encoding: str | None = None, rater: str | None = None) -> Review:
+    """Read a review file, the authors' Excel form, a table of answers, or an RIS or PubMed export.
+
+    `rater` names the rater of a form or table that names none. It defaults to the file's name.
+    """
+    path = Path(path)
+    suffix = path.suffix.lower()
+    rater = rater or path.stem
+    if suffix in (SUFFIX, ".json"):
+        return ReviewFile(path).review
+    if suffix == ".pdf":
+        raise Refusal(f"{path} is a PDF. Give a review file, an Excel form, a table, or an RIS or PubMed export.")
+    if suffix in WORKBOOK_SUFFIXES:
+        review = read_form(read_sheets(path), path, rater)
+    elif suffix not in (".csv", ".tsv") and holds_citations(text := read_text(path, encoding)):
+        review = citation_review(parse_citations(text, path))
+    else:
+        review = None
+    review = review or read_answer_table(read_table(path, encoding, EXPECTED_HEADINGS), rater)
+    return merge([review])  # Joins the records that share a DOI.
