@@ -1,0 +1,224 @@
+"""`lungrisk survival`: parse, call, print."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from lungrisk.cli.command import Outcome, add_command, positive
+from lungrisk.errors import Refusal
+from lungrisk.files import check_writable
+
+if TYPE_CHECKING:
+    from lungrisk.survival.outcomes import OutcomeColumns
+
+_TABLE_HELP = "CSV, TSV or Excel table, or a SEER*Stat export"
+
+
+def configure(parser: ArgumentParser) -> None:
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    patient = add_command(commands, "patient", _patient, "estimate one patient's survival", writes=True)
+    patient.add_argument("values", nargs="*", metavar="INPUT=VALUE", help="as in age=67 sex=F stage=IIIA")
+    patient.add_argument("--compare", action="append", metavar="INPUT=VALUE", help="also estimate with this changed")
+    patient.add_argument("--report", type=Path, metavar="FILE.html", help="write a one-page report")
+    patient.add_argument("--label", default="", help="what the report calls the patient")
+
+    predict = add_command(commands, "predict", _predict, "predict each row of a table", writes=True, reads_table=True)
+    predict.add_argument("table", type=Path, help=_TABLE_HELP)
+    predict.add_argument("--out", type=Path, required=True, metavar="FILE.csv", help="the rows with their results")
+
+    train = add_command(
+        commands, "train", _train, "train or fine-tune a model", writes=True, reads_table=True, seeded=True
+    )
+    _add_outcome(train)
+    train.add_argument("--out", type=Path, required=True, metavar="MODEL", help="the model file, NAME.lrmodel")
+    train.add_argument("--features", action="append", metavar="A,B", help="input columns (default: every safe one)")
+    train.add_argument("--from", dest="pretrained", metavar="MODEL", help="fine-tune this model, or 'shipped'")
+    train.add_argument("--patient", metavar="COL", help="patient identifier, if its heading is an unusual one")
+    train.add_argument("--landmark", type=float, default=0, metavar="MONTHS", help="use only those alive by then")
+    train.add_argument("--report", type=Path, metavar="DIR", help="write the evaluation of the validation split")
+    about = train.add_argument_group("stated with every result of the model")
+    about.add_argument("--population", metavar="TEXT", help="who the patients were")
+    about.add_argument("--era", metavar="TEXT", help="when they were treated")
+    about.add_argument("--time-zero", metavar="TEXT", help="what time counts from, such as Surgery")
+    network = train.add_argument_group("network (the defaults need no tuning)")
+    network.add_argument("--hidden", type=layers, metavar="N,N", help="units of each layer, or 0 for none (32,32)")
+    network.add_argument("--dropout", type=float, metavar="P", help="share of the last layer that is dropped (0.1)")
+    network.add_argument("--penalty", type=float, metavar="X", help="multiplies every ridge penalty (1)")
+    network.add_argument("--learning-rate", type=float, metavar="X", help="of Adam (0.01)")
+
+    evaluate = add_command(
+        commands, "evaluate", _evaluate, "validate a model on a table", writes=True, reads_table=True
+    )
+    _add_outcome(evaluate)
+    evaluate.add_argument("--out", type=Path, metavar="DIR", help="write the report and run.json")
+
+    card = add_command(commands, "card", _card, "show a model's inputs, patients and validation")
+    for command in (patient, predict, evaluate, card):
+        command.add_argument("--model", help="a model file (default: the shipped one, for resected stage I to III)")
+
+    rebuild = add_command(commands, "rebuild", _rebuild, "build the shipped model from public cohorts", writes=True)
+    rebuild.add_argument("folder", type=Path, help="holds the six cohorts' files")
+    rebuild.add_argument("--out", type=Path, required=True, metavar="MODEL")
+
+
+def layers(text: str) -> tuple[int, ...]:
+    return () if text.casefold() in ("", "0", "none") else tuple(map(positive, text.split(",")))
+
+
+def _add_outcome(parser: ArgumentParser) -> None:
+    parser.add_argument("table", type=Path, help=_TABLE_HELP)
+    parser.add_argument("--time", required=True, metavar="COL", help="time to death or last contact")
+    parser.add_argument("--event", required=True, metavar="COL", help="vital status")
+    parser.add_argument(
+        "--time-unit", choices=("days", "months", "years"), help="default: as the heading says, else months"
+    )
+    parser.add_argument("--event-value", metavar="VALUE", help="what marks a death, if unclear; several as A|B")
+    parser.add_argument("--start", metavar="COL", help="date of time zero; --time is then a date too")
+
+
+def _outcome(arguments: Namespace) -> "OutcomeColumns":
+    from lungrisk.survival.outcomes import OutcomeColumns
+
+    return OutcomeColumns(arguments.time, arguments.event, arguments.time_unit, arguments.event_value, arguments.start)
+
+
+def _pairs(texts: list[str]) -> dict[str, str]:
+    for text in texts:
+        if "=" not in text:
+            raise Refusal(f"Write '{text}' as INPUT=VALUE, as in age=67.")
+    return dict(text.split("=", 1) for text in texts)
+
+
+def _keep_input(arguments: Namespace) -> None:
+    if check_writable(arguments.out, arguments.overwrite).resolve() == arguments.table.resolve():
+        raise Refusal(f"{arguments.out} is the input table. Choose another name.")
+
+
+def _patient(arguments: Namespace) -> Outcome:
+    from lungrisk.survival import load_model, prognosis, wording
+
+    model, values = load_model(arguments.model), _pairs(arguments.values)
+    own = prognosis(model, values)
+    data = {**own.as_dict(), "scope": wording.scope(model), "warnings": wording.cautions(model)}
+    lines = [*wording.fact_lines(own.summary()), *filter(None, [own.results["note"]])]
+    drivers = [f"{name} {value}: {ratio:.2f}" for name, value, ratio in own.drivers]
+    lines += wording.section("Hazard ratio against a patient who is average in that input", drivers)
+    changed = prognosis(model, values, _pairs(arguments.compare)) if arguments.compare else None
+    if changed:
+        data["compared"] = changed.as_dict()
+        compared = [*wording.fact_lines(changed.summary()), wording.COMPARISON_MEANING]
+        lines += wording.section(changed.difference_from(own), compared)
+    lines += [*wording.fact_lines(data["scope"]), wording.CERTAINTY_MEANING, *wording.warning_lines(data["warnings"])]
+    if arguments.report:
+        from lungrisk.survival.patient_report import patient_report
+
+        report = patient_report(model, own, changed, arguments.label)
+        data["report"] = report.save_page(arguments.report, arguments.overwrite)
+        lines.append(f"Wrote {data['report']}")
+    return Outcome(data, "\n".join(lines))
+
+
+def _predict(arguments: Namespace) -> Outcome:
+    from lungrisk.survival import load_model, open_table, predict, wording
+    from lungrisk.survival.prediction import with_results
+    from lungrisk.tables import write_table
+
+    _keep_input(arguments)
+    model = load_model(arguments.model)
+    table = open_table(arguments.table, arguments.encoding, [item.heading for item in model.inputs])
+    results = predict(model, table)
+    write_table(arguments.out, *with_results(table, results), arguments.overwrite)
+    failed = int((results["error"] != "").sum())
+    data = {
+        "out": arguments.out,
+        "rows": len(table),
+        "failed": failed,
+        "rows_with_notes": int((results["note"] != "").sum()),
+    }
+    lines = [f"Predicted {len(table) - failed:,} of {len(table):,} rows into {arguments.out}."]
+    lines += [f"The error column says why {failed:,} have no result."] * bool(failed)
+    lines += [f"The note column qualifies {data['rows_with_notes']:,}."] * bool(data["rows_with_notes"])
+    lines += [*wording.fact_lines(wording.scope(model)), *wording.warning_lines(wording.cautions(model))]
+    data |= {"scope": wording.scope(model), "warnings": wording.cautions(model)}
+    return Outcome(data, "\n".join(lines), some_rows_failed=failed > 0)
+
+
+def _train(arguments: Namespace) -> Outcome:
+    from lungrisk.survival import Settings, load_model, open_table, wording
+
+    _keep_input(arguments)
+    _check_report_folder(arguments.report, arguments.overwrite)
+    names = ("hidden", "dropout", "penalty", "learning_rate", "seed")
+    settings = Settings(**{name: value for name in names if (value := getattr(arguments, name)) is not None})
+    if arguments.pretrained and arguments.hidden is not None:
+        raise Refusal("A fine-tuned model keeps the layers of the pretrained one. Leave out --hidden.")
+    pretrained = load_model(arguments.pretrained) if arguments.pretrained else None
+    table = open_table(arguments.table, arguments.encoding, [arguments.time, arguments.event])
+    from lungrisk.survival import train
+
+    # A heading may hold commas itself.
+    parts = ([text] if table.find(text) else text.split(",") for text in arguments.features or ())
+    features = [name.strip() for part in parts for name in part if name.strip()]
+    about = {name: getattr(arguments, name) for name in ("population", "era", "time_zero")}
+    options = {"pretrained": pretrained, "settings": settings, "patient": arguments.patient, "about": about}
+    training = train(table, _outcome(arguments), features, landmark=arguments.landmark, **options)
+    model, cohort, not_chosen = training.model, training.cohort, training.selection.not_chosen
+    data = {"model": arguments.out, "features": [item.name for item in model.inputs], "not_chosen": not_chosen}
+    data |= {"n": len(cohort), "events": int(cohort.events.sum()), "left_out": cohort.left_out, "card": model.card}
+    data |= {"verdict": training.validation.verdict, "warnings": wording.cautions(model)}
+    model.save(arguments.out, arguments.overwrite)
+    lines = [f"Trained on {len(cohort):,} rows with {data['events']:,} deaths. {' '.join(cohort.reading)}"]
+    lines += wording.section("Columns not used", wording.not_chosen_lines(not_chosen))
+    lines += wording.section("Rows left out", wording.left_out_lines(cohort.left_out))
+    lines += [*wording.card_lines(model), data["verdict"], f"Wrote {arguments.out}"]
+    if arguments.report:
+        from lungrisk.survival.evaluation_report import evaluation_report
+
+        data["report"] = evaluation_report(training.validation).save_folder(arguments.report, arguments.overwrite)
+        lines.append(f"Wrote {data['report']}")
+    return Outcome({**data, "text": "\n".join(lines)}, "\n".join(lines))
+
+
+def _check_report_folder(folder: Path | None, overwrite: bool) -> None:
+    if folder:
+        from lungrisk.report import PAGE_NAME
+
+        check_writable(folder / PAGE_NAME, overwrite)
+
+
+def _evaluate(arguments: Namespace) -> Outcome:
+    from lungrisk.survival import evaluate, load_model, open_table, wording
+
+    _check_report_folder(arguments.out, arguments.overwrite)
+    model = load_model(arguments.model)
+    table = open_table(arguments.table, arguments.encoding, [arguments.time, arguments.event])
+    evaluation = evaluate(model, table, _outcome(arguments))
+    data = {**evaluation.summary, "scope": wording.scope(model)}
+    lines = [f"{data['n']:,} rows with {data['events']:,} deaths. {' '.join(data['reading'])}"]
+    lines += wording.section("Rows left out", wording.left_out_lines(data["left_out"]))
+    lines += wording.section("Harrell's C", [f"{name}: {wording.c_text(c)}" for name, c in data["models"].items()])
+    lines += [evaluation.verdict, *wording.fact_lines(data["scope"]), *wording.warning_lines(data["warnings"])]
+    if arguments.out:
+        from lungrisk.survival.evaluation_report import evaluation_report
+
+        data["report"] = evaluation_report(evaluation).save_folder(arguments.out, arguments.overwrite)
+        lines.append(f"Wrote {data['report']}")
+    return Outcome({**data, "text": "\n".join(lines)}, "\n".join(lines))
+
+
+def _card(arguments: Namespace) -> Outcome:
+    from lungrisk.survival import load_model, wording
+    from lungrisk.survival.inputs import describe
+
+    model = load_model(arguments.model)
+    return Outcome({**model.card, "inputs": list(map(describe, model.inputs))}, "\n".join(wording.card_lines(model)))
+
+
+def _rebuild(arguments: Namespace) -> Outcome:
+    from lungrisk.survival import shipped, wording
+
+    check_writable(arguments.out, arguments.overwrite)
+    model = shipped.build(arguments.folder)
+    model.save(arguments.out, arguments.overwrite)
+    return Outcome({"model": arguments.out, "card": model.card}, "\n".join(wording.card_lines(model)))

@@ -1,0 +1,28 @@
+"""DeepSurv survival prediction.
+
+>>> from lungrisk.survival import load_model, prognosis
+>>> prognosis(load_model(), {"age": 67, "sex": "female", "stage": "pT2aN1M0"}).summary()  # doctest: +SKIP
+
+Names are imported on first use: predicting needs numpy alone, and only `train` needs torch.
+"""
+
+import importlib
+from typing import Any
+
+_HOMES = {
+    "OutcomeColumns": "outcomes",
+    "Settings": "settings",
+    "evaluate": "evaluation",
+    "load_model": "model",
+    "open_table": "seer",
+    "predict": "prediction",
+    "prognosis": "prediction",
+    "train": "training",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(name)
+    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
