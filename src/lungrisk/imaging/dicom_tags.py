@@ -41,6 +41,7 @@ STANDARD_ATTRIBUTES = {
     0x00189737: ("RadiopharmaceuticalUsageSequence", b"SQ"),
     0x00189758: ("DecayCorrected", b"CS"),
     0x00189759: ("AttenuationCorrected", b"CS"),
+    0x0020000D: ("StudyInstanceUID", b"UI"),
     0x0020000E: ("SeriesInstanceUID", b"UI"),
     0x00200011: ("SeriesNumber", b"IS"),
     0x00200013: ("InstanceNumber", b"IS"),

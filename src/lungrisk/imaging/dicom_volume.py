@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -37,7 +38,12 @@ class DicomVolume:
             warnings.append(f"The slices of the {self.name} are unevenly spaced and were resampled.")
         if series.damaged_beside:
             warnings.append(f"{series.damaged_beside} file(s) in the folder of the {self.name} could not be read.")
-        self.facts = replace(facts, warnings=warnings, **identity(series.first))
+        self.facts = replace(
+            facts,
+            warnings=warnings,
+            patient_key=patient_key(series.first.label("PatientID") or series.first.label("PatientName")),
+            frame_of_reference=series.first.text("FrameOfReferenceUID") or None,
+        )
 
     def read(self, around: np.ndarray | None = None) -> Scan:
         return replace(self.stack.read(self.slice_values, around, self.name), facts=self.facts)
@@ -64,12 +70,11 @@ def _to_hu(frame: Header) -> Rescale:
     raise Refusal(f"{frame.pixels.path} lacks its Rescale Slope or Intercept, so its HU are unknown. Export it again.")
 
 
-def identity(frame: Header) -> dict[str, str | None]:
-    """The facts by which two scans are known to belong together."""
-    patient = (frame.text("PatientID") or frame.text("PatientName").strip("^")).casefold().encode()
-    # A slow hash, because hospital numbers are few enough to try them all against a quick one.
-    key = hashlib.pbkdf2_hmac("sha256", patient, b"lungrisk patient", 5000, 8).hex() if patient else None
-    return {"patient_key": key, "frame_of_reference": frame.text("FrameOfReferenceUID") or None}
+@lru_cache(maxsize=16)
+def patient_key(patient_id: str) -> str | None:
+    """A slow hash, because hospital numbers are few enough to try them all against a quick one."""
+    text = patient_id.strip("^ ").casefold().encode()
+    return hashlib.pbkdf2_hmac("sha256", text, b"lungrisk patient", 5000, 8).hex() if text else None
 
 
 def pixel_steps(frame: Header) -> np.ndarray:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -26,6 +27,10 @@ class Stack:
     thickness_mm: float
     gaps: list[int]  # The slices after which one or more are missing
 
+    @classmethod
+    def from_json(cls, document: dict[str, Any]) -> "Stack":
+        return cls(**document | {name: np.array(document[name]) for name in ("pixel_steps", "positions")})
+
     @cached_property
     def normal(self) -> np.ndarray:
         normal = np.cross(*self.pixel_steps)
@@ -48,6 +53,11 @@ class Stack:
         if fits and steps.min() >= finest:
             return int(layers[-1]) + 1, True
         return round(self.depths[-1] / finest) + 1, False
+
+    @property
+    def is_regular(self) -> bool:
+        """Whether the slices are the grid's layers."""
+        return self._layers == (len(self.positions), True)
 
     @property
     def is_uneven(self) -> bool:
@@ -75,7 +85,8 @@ class Stack:
         window = slice(low[1], high[1]), slice(low[0], high[0])
         voxels = np.empty(region.voxels.shape, np.int16)
         held: dict[int, np.ndarray] = {}
-        for layer, (below, weight) in enumerate(self._blend(low[2], high[2], name)):
+        for layer, place in enumerate(self.slices_at(low[2], high[2], name)):
+            below, weight = int(place), place % 1
             needed = (below, below + 1) if weight else (below,)
             held = {number: held[number] if number in held else source(number, *window) for number in needed}
             values = (
@@ -87,8 +98,8 @@ class Stack:
             voxels[layer] = values
         return Scan(voxels, region.index_to_lps)
 
-    def _blend(self, first: int, last: int, name: str) -> list[tuple[int, float]]:
-        """For each layer, the slice at or below it and the weight of the next one."""
+    def slices_at(self, first: int, last: int, name: str) -> list[float]:
+        """Where these layers lie among the slices: 3.25 is a quarter of the way from slice 3 to 4. Refuses a gap."""
         count, fits = self._layers
         step = self.depths[-1] / max(count - 1, 1)
         places = np.round(self.depths / step) if fits and step else self.depths / (step or 1)
@@ -101,7 +112,7 @@ class Stack:
                     f"The {name} is missing a slice between {'LPS'[axis]} = {ends} mm, where it is needed. "
                     "Copy or export the whole series again."
                 )
-        return [(int(number), float(number % 1)) for number in numbers]
+        return numbers.tolist()
 
 
 def find_gaps(depths: np.ndarray, instance_numbers: np.ndarray, thickness_mm: float) -> list[int]:

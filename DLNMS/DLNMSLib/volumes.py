@@ -1,0 +1,220 @@
+"""Volume nodes as scans in HU or SUV, and scans as volume nodes."""
+
+import json
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import slicer
+import slicer.util
+import vtk
+from vtk.util import numpy_support
+
+from DLNMSLib.volume_transforms import RAS_LPS, correctionOf, imageDataOf, inWorld, matrixOf
+from lungrisk.errors import Refusal
+from lungrisk.files import parse_stamped
+from lungrisk.imaging.dicom_header import DamagedFile, read_header
+from lungrisk.imaging.dicom_volume import patient_key
+from lungrisk.imaging.image_files import facts_from_text, facts_to_text, is_image_file, to_image
+from lungrisk.imaging.image_files import index_to_lps as gridOf
+from lungrisk.imaging.loaded import HEADER_KIND, HEADER_VERSION
+from lungrisk.imaging.loaded_volume import Loaded, interpret
+from lungrisk.imaging.reading import stated_units
+from lungrisk.imaging.scan import Scan, ScanFacts, swapped
+
+FACTS_ATTRIBUTE = "LungRisk.facts"
+HEADER_ATTRIBUTE = "LungRisk.header"
+DERIVED_ATTRIBUTE = "LungRisk.derived"  # Set it on a volume made for display, which is then never guessed
+
+_UNIT_CODES = {
+    "HU": ("[hnsf'U]", "UCUM", "Hounsfield unit"),
+    "SUV": ("{SUVbw}g/ml", "UCUM", "Standardized Uptake Value body weight"),
+}
+_DICOM_MODALITIES = {"CT": "ct", "PT": "pet"}
+_PET_NAME = re.compile(r"pet(?![ _/-]?ct)|suv|(?<![a-z])pt(?![a-z])", re.IGNORECASE)
+_LAST_RESORT = re.compile(r"(?<![a-z])(nac|no[n_ -]*ac|uncorrected|mip|scout|topogram|cor|sag)", re.IGNORECASE)
+
+_filesOfInstances: dict[str, list[str]] = {}
+
+
+def guessVolumes(scene: Any) -> tuple[Any, Any]:
+    """The CT and the PET most likely meant: the corrected PET loaded last, and the CT that goes with it."""
+    found: dict[str | None, list[Any]] = {"ct": [], "pet": []}
+    for node in reversed(list(scene.GetNodesByClass("vtkMRMLScalarVolumeNode"))):
+        isPlain = node.GetClassName() == "vtkMRMLScalarVolumeNode" and not node.GetHideFromEditors()
+        image = node.GetImageData()
+        if isPlain and image and min(image.GetDimensions()) > 1 and not node.GetAttribute(DERIVED_ATTRIBUTE):
+            found.setdefault(_modalityOf(node), []).append(node)
+    pet = min(found["pet"], key=lambda node: bool(_LAST_RESORT.search(node.GetName())), default=None)
+    wanted = _knownFacts(pet) if pet else ScanFacts()
+
+    def mismatch(node: Any) -> tuple[bool, ...]:
+        facts = _knownFacts(node)
+        return (
+            facts.patient_key != wanted.patient_key and bool(pet),
+            facts.frame_of_reference != wanted.frame_of_reference and bool(pet),
+            bool(_LAST_RESORT.search(node.GetName())),
+        )
+
+    return min(found["ct"], key=mismatch, default=None), pet
+
+
+def _modalityOf(node: Any) -> str | None:
+    if stated := _hierarchyAttribute(node, "DICOM.Modality"):
+        return _DICOM_MODALITIES.get(stated)
+    if units := _knownFacts(node).units:
+        return "ct" if units == "HU" else "pet"
+    if node.GetAttribute(FACTS_ATTRIBUTE):
+        return None
+    lowest, highest = node.GetImageData().GetScalarRange()
+    if lowest < -500 and highest < 35000 and (highest < 4000 or not _PET_NAME.search(node.GetName())):
+        return "ct"
+    holdsFractions = node.GetImageData().GetScalarType() in (vtk.VTK_FLOAT, vtk.VTK_DOUBLE)
+    return "pet" if _PET_NAME.search(node.GetName()) or (holdsFractions and 1 < highest < 500) else None
+
+
+def headerRequest(node: Any, modality: str, typed: Mapping[str, Any] | None = None) -> dict[str, Any] | None:
+    """The arguments of `lungrisk.imaging.loaded.describe_loaded`, or None if there is nothing to read."""
+    typed = {name: value for name, value in (typed or {}).items() if value not in (None, "") and modality == "pet"}
+    remembered = _rememberedHeader(node)
+    if node.GetAttribute(FACTS_ATTRIBUTE):
+        return None
+    if node.GetAttribute("DICOM.instanceUIDs"):
+        files = _databaseFiles(node.GetAttribute("DICOM.instanceUIDs"))
+    else:
+        # Once a scene is saved, its storage node points at Slicer's own copy, which has lost the header.
+        files = _storedFiles(node)
+        if remembered and files and is_image_file(Path(files[0])):
+            files = []
+    needsFiles = remembered and "stack" in remembered and remembered["typed"] != typed and modality == "pet"
+    return {"modality": modality, "files": files, "typed": typed} if files or needsFiles else None
+
+
+def _databaseFiles(instanceUids: str) -> list[str]:
+    files = _filesOfInstances.get(instanceUids)
+    if not files or not os.path.isfile(files[0]):
+        database = getattr(slicer, "dicomDatabase", None)
+        files = [database.fileForInstance(uid) for uid in instanceUids.split()] if database and database.isOpen else []
+        files = _filesOfInstances[instanceUids] = files if all(map(os.path.isfile, files)) else []
+    return files
+
+
+def _storedFiles(node: Any) -> list[str]:
+    storage = node.GetStorageNode()
+    if not storage or not storage.GetFileName():
+        return []
+    first = storage.GetFullNameFromFileName()
+    if not os.path.isfile(first):
+        return []
+    if is_image_file(Path(first)):
+        return [first]
+    try:
+        isDicom = read_header(first) is not None
+    except (DamagedFile, OSError):
+        return []
+    listed = [storage.GetFullNameFromNthFileName(number) for number in range(storage.GetNumberOfFileNames())]
+    return list(dict.fromkeys(listed or [first])) if isDicom else []
+
+
+def rememberHeader(node: Any, header: dict[str, Any] | None) -> None:
+    """Keep a header in the scene, for when it is opened without the files. A refusal may name a file, and is not."""
+    if header and "refusal" not in header and header != _rememberedHeader(node):
+        node.SetAttribute(HEADER_ATTRIBUTE, json.dumps(header, separators=(",", ":")))
+
+
+def _rememberedHeader(node: Any) -> dict[str, Any] | None:
+    text = node.GetAttribute(HEADER_ATTRIBUTE)
+    return _parsedHeader(text) if text else None
+
+
+@lru_cache(maxsize=8)
+def _parsedHeader(text: str) -> dict[str, Any]:
+    return parse_stamped(text, HEADER_KIND, HEADER_VERSION, "The header saved with this volume")
+
+
+def readVolume(
+    node: Any,
+    modality: str,
+    aroundLps: np.ndarray | None = None,
+    header: dict[str, Any] | None = None,
+    statedUnits: str | None = None,
+) -> Scan:
+    """The volume where it is shown, round these world points. A CT's voxels may be a view of the node's own.
+
+    Without a `header`, the remembered one is used. Raises `UnknownUnits` or `MissingSuvInput` where the user can help.
+    """
+    image = node.GetImageData()
+    if not image or not image.GetPointData().GetScalars():
+        raise Refusal(f"The {modality.upper()} volume is empty.")
+    if image.GetNumberOfScalarComponents() != 1:
+        raise Refusal(f"The volume chosen as the {modality.upper()} is in colour, so it is not a scan.")
+    stated = _hierarchyAttribute(node, "DICOM.Modality")
+    if stated in _DICOM_MODALITIES and _DICOM_MODALITIES[stated] != modality:
+        raise swapped("This volume", modality)
+    header = header or _rememberedHeader(node)
+    if not header or "stack" not in header:
+        _checkUnitCode(node, modality, stated)
+    voxels = numpy_support.vtk_to_numpy(image.GetPointData().GetScalars()).reshape(image.GetDimensions()[::-1])
+    scan = Scan(voxels, RAS_LPS @ matrixOf(node.GetIJKToRASMatrix), _knownFacts(node))
+    loaded = Loaded(scan, lambda: image.GetScalarRange()[1], correctionOf(node))
+    return inWorld(node, interpret(loaded, modality, header, stated_units(statedUnits)), aroundLps)
+
+
+def _unitCode(node: Any) -> str:
+    units = node.GetVoxelValueUnits()
+    return (units.GetCodeValue() or "") if units else ""
+
+
+def _checkUnitCode(node: Any, modality: str, dicomModality: str) -> None:
+    if dicomModality and dicomModality not in _DICOM_MODALITIES:
+        raise Refusal(f"The volume chosen as the {modality.upper()} is of modality {dicomModality}.")
+    code = _unitCode(node)
+    if modality == "pet" and re.search("suv|bq", code, re.IGNORECASE) and "suvbw" not in code.lower():
+        raise Refusal(f"The PET is in {code}, and its DICOM files are not at hand to convert it. Import them again.")
+
+
+def _knownFacts(node: Any) -> ScanFacts:
+    """What the scene itself knows, without the files."""
+    if text := node.GetAttribute(FACTS_ATTRIBUTE):
+        return facts_from_text(text, "The record saved with this volume")
+    code = _unitCode(node).lower()
+    units = "SUV" if "suvbw" in code else "HU" if "hnsf" in code else ""
+    return ScanFacts(
+        units,
+        "as labelled in Slicer" if units else "",
+        patient_key=patient_key(_hierarchyAttribute(node, "DICOM.PatientID", "Patient")),
+        frame_of_reference=_hierarchyAttribute(node, "DICOM.FrameOfReferenceUID") or None,
+    )
+
+
+def _hierarchyAttribute(node: Any, name: str, level: str = "") -> str:
+    hierarchy = node.GetScene() and node.GetScene().GetFirstNodeByClass("vtkMRMLSubjectHierarchyNode")
+    item = hierarchy.GetItemByDataNode(node) if hierarchy else 0
+    if item and level:
+        item = hierarchy.GetItemAncestorAtLevel(item, level)
+    return hierarchy.GetItemAttribute(item, name) if item else ""
+
+
+def addVolume(scene: Any, scan: Scan, name: str) -> Any:
+    """A node with a copy of the scan, which `readVolume` gives back with its facts."""
+    steps = scan.index_to_lps[:3, :3] / np.linalg.norm(scan.index_to_lps[:3, :3], axis=0)
+    if not np.allclose(steps.T @ steps, np.eye(3), atol=1e-3):  # Slicer cannot save a sheared volume.
+        import SimpleITK as sitk
+
+        image = to_image(scan)
+        scan = replace(scan, voxels=sitk.GetArrayFromImage(image), index_to_lps=gridOf(image))
+    node = scene.AddNewNodeByClass("vtkMRMLScalarVolumeNode", name)
+    node.SetIJKToRASMatrix(slicer.util.vtkMatrixFromArray(RAS_LPS @ scan.index_to_lps))
+    node.SetAndObserveImageData(imageDataOf(scan.voxels))
+    node.SetAttribute(FACTS_ATTRIBUTE, facts_to_text(scan.facts))
+    if scan.facts.units in _UNIT_CODES:
+        units = slicer.vtkCodedEntry()
+        units.SetValueSchemeMeaning(*_UNIT_CODES[scan.facts.units])
+        node.SetVoxelValueUnits(units)
+    node.CreateDefaultDisplayNodes()
+    return node
