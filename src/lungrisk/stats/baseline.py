@@ -46,7 +46,7 @@ def baseline_table(
     group_of = np.asarray(groups, dtype=object)
     members = {name: group_of == name for name in (dict.fromkeys(groups) if order is None else order)}
     header = ["Characteristic", *(f"{name} (n = {chosen.sum():,})" for name, chosen in members.items()), "p"]
-    rows = []
+    rows: list[list[str]] = []
     for name, values in variables.items():
         rows += _rows(name, [np.asarray(values)[chosen] for chosen in members.values()])
     return (header, rows) if len(members) > 1 else (header[:-1], [row[:-1] for row in rows])

@@ -104,6 +104,10 @@ def _radiogenomics(arguments: Namespace) -> Outcome:
     lines = [f"Wrote {result['cases']:,} cases to {result['cohort']}."]
     if result["without_box"]:
         lines.append(f"{result['without_box']:,} need a box: open the cohort in the DLNMS panel's worklist.")
+    if result["without_pet"]:
+        lines.append(f"{result['without_pet']:,} have no usable PET, and suit only a CT model.")
+    if result["without_label"]:
+        lines.append(f"{result['without_label']:,} have no nodal stage.")
     lines += [f"Left out, {why}: {', '.join(patients)}" for why, patients in result["left_out"].items()]
     return Outcome(result, "\n".join(lines))
 

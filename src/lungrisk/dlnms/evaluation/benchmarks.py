@@ -24,7 +24,7 @@ def add_benchmarks(page: Page, study: Study) -> None:
             for other in target.others
             if len((paired := sample.having(other.score)).rows)
         ]
-        _add_discrimination(page, target, pairs)
+        _add_discrimination(page, study, target, pairs)
         _add_reclassification(page, study, target, pairs)
         _add_disagreements(page, study, target, pairs)
 
@@ -49,18 +49,19 @@ def _add_equation(page: Page, target: Target, equation: clinical.Equation) -> No
     page.results("clinical-model", rows, caption, {"Target": target.name})
 
 
-def _add_discrimination(page: Page, target: Target, pairs: list[tuple[Sample, Predictor]]) -> None:
+def _add_discrimination(page: Page, study: Study, target: Target, pairs: list[tuple[Sample, Predictor]]) -> None:
     rows = []
     for sample, other in pairs:
         difference, p = estimates.delong(sample, other)
         row = {**_heading(sample, other), "AUC": estimates.auc(sample, other), "AUC gain": difference, "DeLong p": p}
-        rows.append(row | {"Adjusted p": None} | estimates.accuracy(sample, other))
+        area = estimates.precision_recall_area(sample, other, study.options.seed)
+        rows.append(row | {"Adjusted p": None, "Average precision": area} | estimates.accuracy(sample, other))
     _adjust_by_cohort(rows, "DeLong p", "Adjusted p")
     caption = (
         f"{target.name}: each benchmark's AUC, and the gain of {target.main.name} over it on the same cases (95% CI). "
         "Adjusted p values are Benjamini-Hochberg corrections within a cohort."
     )
-    hidden = ("Positive", "DeLong p", "PPV", "NPV", "Accuracy")
+    hidden = ("Positive", "DeLong p", "Average precision", "PPV", "NPV", "Accuracy")
     page.results("benchmarks", rows, caption, {"Target": target.name}, hidden)
 
 
@@ -83,7 +84,8 @@ def _add_reclassification(page: Page, study: Study, target: Target, pairs: list[
         caption += f" Risk categories part at {', '.join(f'{value:.1%}' for value in thresholds)}"
         caption += "." if study.options.nri_thresholds else ", the probability at the cut-off."
     hidden = ["Cases", "Positive", *(f"{name} p" for name in estimates.RECLASSIFICATION)]
-    page.results("reclassification", rows, caption, {"Target": target.name}, hidden)
+    short = {f"{name} adjusted p": "Adj. p" for name in estimates.RECLASSIFICATION}
+    page.results("reclassification", rows, caption, {"Target": target.name}, hidden, short)
 
 
 def _add_disagreements(page: Page, study: Study, target: Target, pairs: list[tuple[Sample, Predictor]]) -> None:
@@ -124,7 +126,7 @@ def _scatter(page: Page, sample: Sample, other: Predictor) -> None:
     parted = _disagreements(sample.target, other)
     groups = {"Same call": ~(parted["Rescued"] | parted["Lost"]), **parted}
     marks, texts = [], []
-    for (word, chosen), shade, alpha in zip(groups.items(), (GREY, colour(2), colour(0)), (0.3, 0.9, 0.9), strict=True):
+    for (word, chosen), shade, alpha in zip(groups.items(), (GREY, colour(1), colour(0)), (0.3, 0.9, 0.9), strict=True):
         rows = sample.where(chosen).rows
         marks.append(dots(axes, other.score[rows], main.score[rows], color=shade, alpha=alpha))
         texts.append(f"{word} ({len(rows):,})")
@@ -149,6 +151,12 @@ def _adjust_by_cohort(rows: list[Row], column: str, adjusted_column: str) -> Non
 
 
 def _probability_at_cutoff(main: Predictor) -> list[float]:
-    """Midway between the probabilities of the high and the low calls, so that the categories are those calls."""
-    low, high = (main.probability[(main.high == call) & ~np.isnan(main.probability)] for call in (0, 1))
-    return [float(low.max() + high.min()) / 2] if len(low) and len(high) and low.max() <= high.min() else []
+    """So that the model's risk categories are its high and low calls. Empty if no probability parts those."""
+    sides = [np.flatnonzero((main.high == call) & ~np.isnan(main.probability)) for call in (0, 1)]
+    if not all(map(len, sides)):
+        return []
+    nearest = [sides[0][main.probability[sides[0]].argmax()], sides[1][main.probability[sides[1]].argmin()]]
+    scores, (low, high) = main.score[nearest], main.probability[nearest].tolist()
+    if low > high:
+        return []
+    return [(low + high) / 2 if np.isnan(main.cutoff) else float(np.interp(main.cutoff, scores, [low, high]))]

@@ -26,15 +26,14 @@ def zero_or_one(table: Table, name: str, words: Mapping[str, int] | None = None)
 
 def companion(table: Table, score_column: str, word: str) -> str | None:
     """The column that goes with a score, such as N2_probability with N2_score."""
-    name, replaced = re.subn(r"(?i)score(?!.*score)", word, score_column)
+    name, replaced = re.subn(r"(?i)(score|probability)(?!.*score)", word, score_column)
     return table.find(name) if replaced else None
 
 
 def read_predictor(table: Table, name: str, score_column: str) -> Predictor:
     """A model's scores, with the probabilities, cut-off or risks that the table has beside them."""
     predictor = Predictor(name, "model", numbers(table, score_column), *np.full((2, len(table)), np.nan))
-    is_probability = "probability" in score_column.casefold()
-    if column := score_column if is_probability else companion(table, score_column, "probability"):
+    if column := companion(table, score_column, "probability"):
         values = numbers(table, column)
         _refuse_first(table, column, (values < 0) | (values > 1), "is not a probability from 0 to 1")
         predictor.probability = np.where(np.isnan(predictor.score), np.nan, values)
@@ -46,8 +45,8 @@ def read_predictor(table: Table, name: str, score_column: str) -> Predictor:
         cells = [
             "" if is_missing(cell) else cell.casefold().removesuffix("risk").strip(" -") for cell in table.text(column)
         ]
-        _refuse_first(table, column, np.array([cell not in ("", *_RISKS) for cell in cells]), "is not high or low")
-        if any(cells):
+        if set(cells) & set(_RISKS):  # Otherwise the column is empty, or means something else.
+            _refuse_first(table, column, np.array([cell not in ("", *_RISKS) for cell in cells]), "is not high or low")
             predictor.high = np.where(np.isnan(predictor.score), np.nan, [_RISKS.get(cell, np.nan) for cell in cells])
             predictor.cutoff_source = f"column {column}"
     return predictor

@@ -14,7 +14,6 @@ from lungrisk.dlnms.evaluation.study import Study
 from lungrisk.errors import Refusal
 from lungrisk.tables import column_key
 
-CLINICAL_NAME = "Clinical"
 _READER_GROUPS = ("senior", "junior", "resident", "radiologist", "physician", "reader")
 
 
@@ -24,13 +23,9 @@ def add_comparators(study: Study) -> None:
             _add_column(study, _owner(study, heading), name, heading)
         else:
             _add_table(study, name, Path(source))
-    taken = {study.table.find(str(name)) for name in study.options.compare.values()} | study.own_columns
     for target in study.targets:
-        for heading, words in _columns_of(study, target):
-            name = " ".join(word for word in words if word.casefold() != "score")
-            is_score = name and len(words) > len(name.split())
-            if is_score and heading not in taken and not _group_of(words) and name not in study.options.compare:
-                _add_column(study, target, name.upper() if len(name) <= 3 else name, heading)
+        for name, heading in _model_columns(study, target).items():
+            _add_column(study, target, name, heading)
         _add_clinical_model(study, target)
     for (target_name, group), headings in _reader_columns(study).items():
         _add_readers(study, next(target for target in study.targets if target.name == target_name), group, headings)
@@ -42,6 +37,20 @@ def add_comparators(study: Study) -> None:
         study.benchmark_notes.append(
             "No other model's scores or physicians' ratings were given (--compare, --readers)."
         )
+
+
+def _model_columns(study: Study, target: Target) -> dict[str, str]:
+    """Other models by name, from headings such as N2_pet_score, or N2_pet_probability where there is no score."""
+    taken = {study.table.find(str(name)) for name in study.options.compare.values()} | study.own_columns
+    found: dict[str, str] = {}
+    for ending in ("probability", "score"):
+        for heading, words in _columns_of(study, target):
+            rest = [word for word in words if word.casefold() != ending]
+            if 0 < len(rest) < len(words) and not _group_of(rest):
+                found[" ".join(word.upper() if len(word) <= 3 else word for word in rest)] = heading
+    return {
+        name: heading for name, heading in found.items() if heading not in taken and name not in study.options.compare
+    }
 
 
 def _add_column(study: Study, target: Target, name: str, heading: str) -> None:
@@ -72,10 +81,10 @@ def _add_table(study: Study, name: str, path: Path) -> None:
     if theirs.synthetic:
         study.warnings.append(f"{name} is a demonstration model, trained on phantoms.")
     lone = theirs.table.find("score") if len(study.targets) == 1 else None
-    headings = [(target, theirs.table.find(f"{target.name}_score") or lone) for target in study.targets]
-    if not any(heading for _, heading in headings):
+    headings = [(own, column) for own in study.targets if (column := theirs.table.find(f"{own.name}_score") or lone)]
+    if not headings:
         raise Refusal(f"{path} has no column {' or '.join(f'{target.name}_score' for target in study.targets)}.")
-    for target, heading in ((target, heading) for target, heading in headings if heading):
+    for target, column in headings:
         if theirs.table.find(target.name):
             differing = np.flatnonzero(
                 (rows >= 0) & (zero_or_one(theirs.table, target.name)[rows] + target.labels == 1)
@@ -85,7 +94,7 @@ def _add_table(study: Study, name: str, path: Path) -> None:
                     f"Case {study.case_ids[differing[0]]} has another {target.name} label in {path}. "
                     "Score both models from one cohort table."
                 )
-        predictor = read_predictor(theirs.table, name, heading)
+        predictor = read_predictor(theirs.table, name, column)
         for column in ("score", "probability", "high"):
             setattr(predictor, column, np.where((rows < 0) | seen, np.nan, getattr(predictor, column)[rows]))
         _add(study, target, predictor, ["valid"])
@@ -102,7 +111,10 @@ def _add_clinical_model(study: Study, target: Target) -> None:
     elif equation := clinical.fit_equation(sample, study.predictors):
         study.equations[target.name] = equation
         values = clinical.apply_equation(equation, study.table)[0]
-        predictor = Predictor(CLINICAL_NAME, "clinical", values, values, values, probability_source="its own fit")
+        name = (
+            "Clinical (fitted here)" if "clinical" in {other.name.casefold() for other in target.others} else "Clinical"
+        )
+        predictor = Predictor(name, "clinical", values, values, values, probability_source="its own fit")
         predictor.set_cutoff(equation["cutoff"], f"Youden's index in {sample.group.name}")
         target.others.append(predictor)
         return
@@ -118,7 +130,8 @@ def _reader_columns(study: Study) -> dict[tuple[str, str], list[str]]:
         for heading in map(study.table.require, names):
             found.setdefault((_owner(study, heading).name, group), []).append(heading)
     for target in [] if found else study.targets:
-        for heading, words in _columns_of(study, target):
+        unprefixed = {heading: _words(heading) for heading in study.table.columns if len(study.targets) == 1}
+        for heading, words in (unprefixed | dict(_columns_of(study, target))).items():
             if heading not in study.own_columns and (group := _group_of(words)):
                 found.setdefault((target.name, group.capitalize()), []).append(heading)
     return found
@@ -136,13 +149,14 @@ def _add_readers(study: Study, target: Target, group: str, headings: list[str]) 
 
 
 def _group_of(words: list[str]) -> str | None:
-    """The group in a heading such as `senior_2` or `junior radiologist A`, and not in `reader_comment`."""
-    match = re.fullmatch(rf"({'|'.join(_READER_GROUPS)})+s?(\d+|[a-z])?(score|rating)?", column_key("".join(words)))
+    """The group in a heading such as `senior_2` or `junior radiologist A`. A bare `reader` holds a name, no rating."""
+    group = f"(?:{'|'.join(_READER_GROUPS)})"
+    match = re.fullmatch(rf"({group}+(\d+|[a-z])|senior|junior)(score|rating)?", column_key("".join(words)))
     return next(group for group in _READER_GROUPS if group in match[0]) if match else None
 
 
 def _columns_of(study: Study, target: Target) -> Iterator[tuple[str, list[str]]]:
-    """The headings that start or end with a target's name, or hold it as a word, and their other words."""
+    """The headings that hold a target's name, and their other words."""
     own = [word.casefold() for word in _words(target.name)]
     for heading in study.table.columns:
         words = _words(heading)

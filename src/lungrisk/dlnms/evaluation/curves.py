@@ -1,12 +1,12 @@
 """The figures of one target in one cohort."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from lungrisk.dlnms.evaluation import estimates
-from lungrisk.dlnms.evaluation.page import Page
+from lungrisk.dlnms.evaluation.page import Estimate, Page
 from lungrisk.dlnms.evaluation.plots import GREY, GUIDE, NEGATIVE, POSITIVE, colour, label, legend, panel
 from lungrisk.dlnms.evaluation.samples import Predictor, Sample
 from lungrisk.stats.precision_recall import average_precision
@@ -64,7 +64,7 @@ def _roc(page: Page, sample: Sample) -> None:
         thresholds, found, false_alarms = counts_above(own.labels, predictor.score[own.rows])
         rates = np.r_[0, false_alarms / false_alarms[-1]], np.r_[0, found / found[-1]]
         lines += axes.plot(*rates, **style)
-        texts.append(f"{_name(predictor, own, sample)} {estimates.auc(own, predictor)}".replace("\N{WORD JOINER}", ""))
+        texts.append(f"{_name(predictor, own, sample)} {estimates.auc(own, predictor)}")
         if predictor is sample.target.main:
             points = zip(thresholds.tolist(), rates[1][1:].tolist(), (1 - rates[0][1:]).tolist(), strict=True)
             columns = ("threshold", "sensitivity", "specificity")
@@ -92,10 +92,9 @@ def _precision_recall(page: Page, sample: Sample) -> None:
     page.plot(figure, caption, sample.target.name, sample.group.name, "precision-recall")
 
 
-def dots(axes: "Axes", x: np.ndarray, y: np.ndarray, **style: object) -> object:
+def dots(axes: "Axes", x: np.ndarray, y: np.ndarray, **style: Any) -> Any:
     """Scatter that becomes a picture inside the vector figure once its points would bloat the file."""
-    size = 4 if len(x) < 100 else 2.6
-    return axes.plot(x, y, "o", ms=size, mew=0, rasterized=len(x) > 10 * _MAX_DOTS, **style)[0]  # type: ignore[arg-type]
+    return axes.plot(x, y, "o", ms=3.2, mew=0, rasterized=len(x) > 10 * _MAX_DOTS, **style)[0]
 
 
 def _scores(page: Page, sample: Sample) -> None:
@@ -129,7 +128,7 @@ def _confusion(page: Page, sample: Sample) -> None:
     cells = estimates.confusion(sample)
     counts = np.array([[cells["TP"], cells["FN"]], [cells["FP"], cells["TN"]]])
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
-    figure, axes = panel(sample.title, f"{sample.target.main.name} risk", "Pathology", frame_on=False)
+    figure, axes = panel(sample.title, f"{sample.target.main.name} risk", "Reference standard", frame_on=False)
     axes.pcolormesh(shares, cmap="Blues", vmin=-0.05, vmax=1.15, edgecolors="white", linewidth=2)
     for (row, column), count in np.ndenumerate(counts):
         text = f"{count:,}\n{shares[row, column]:.1%}" if counts[row].any() else "0"
@@ -145,13 +144,14 @@ def _confusion(page: Page, sample: Sample) -> None:
 
 def _calibration(page: Page, sample: Sample) -> None:
     predicted = sample.target.main.probability[sample.rows]
-    rows = []
-    for group in quantile_groups(predicted, int(np.clip(len(predicted) // 40, 3, 10))):
-        observed, low, high = proportion_interval(sample.labels[group], sample.patients[group])
-        mean = float(predicted[group].mean())
-        rows.append({"cases": int(group.sum()), "predicted": mean, "observed": observed, "low": low, "high": high})
+    groups = quantile_groups(predicted, int(np.clip(len(predicted) // 40, 3, 10)))
+    x = np.array([predicted[group].mean() for group in groups])
+    y, low, high = np.transpose([proportion_interval(sample.labels[group], sample.patients[group]) for group in groups])
+    rows = [
+        {"cases": int(group.sum()), "predicted": x[at], "observed": Estimate(y[at], low[at], high[at])}
+        for at, group in enumerate(groups)
+    ]
     page.record("calibration-points", rows, sample.about)
-    x, y, low, high = (np.array([row[key] for row in rows]) for key in ("predicted", "observed", "low", "high"))
     top = min(1.0, np.ceil(max(x.max(), high.max()) * 5) / 5)
     limits = (-0.02 * top, 1.02 * top)
     figure, axes = panel(sample.title, "Predicted probability", "Observed proportion", xlim=limits, ylim=limits)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lungrisk.dlnms.evaluation.page import Estimate, PValue, Row
+from lungrisk.dlnms.evaluation.page import Estimate, Percent, PValue, Row
 from lungrisk.dlnms.evaluation.samples import Predictor, Sample
 from lungrisk.stats import probabilities, roc
 from lungrisk.stats.bootstrap import WeightedStatistic, percentile_interval, resampled
@@ -25,10 +25,12 @@ def auc(sample: Sample, predictor: Predictor) -> Estimate:
     return Estimate(*roc.auc_interval(sample.labels, predictor.score[sample.rows], sample.patients))
 
 
-def precision_recall_area(sample: Sample, seed: int) -> Estimate:
+def precision_recall_area(sample: Sample, predictor: Predictor, seed: int) -> Estimate:
+    sample = sample.having(predictor.score)
     if why := sample.lacks(FOR_INFERENCE):
         return Estimate(why=why)
-    return _bootstrapped(sample, lambda weights: average_precision(sample.labels, sample.scores, weights), seed)
+    scores = predictor.score[sample.rows]
+    return _bootstrapped(sample, lambda weights: average_precision(sample.labels, scores, weights), seed)
 
 
 def accuracy(sample: Sample, predictor: Predictor) -> dict[str, Estimate]:
@@ -62,7 +64,7 @@ def calibration(sample: Sample, seed: int) -> Row:
     labels, predicted = sample.labels, sample.target.main.probability[sample.rows]
     row: Row = {
         "Observed": Estimate(*proportion_interval(labels, sample.patients), style=".1%"),
-        "Predicted": float(predicted.mean()),
+        "Predicted": Percent(float(predicted.mean())),
     }
     if why := sample.lacks(FOR_INFERENCE):
         return row | dict.fromkeys(("Brier score", "Intercept", "Slope"), Estimate(why=why))

@@ -58,8 +58,9 @@ def read_expression(study: Study) -> Expression:
         options.expression_scale == "auto" and lowest >= 0 and highest > _HIGHEST_LOG2
     )
     kept = (np.log2(values + 1) if linear else values).groupby(level=0).mean()
+    scale = "as log2(value + 1)" if linear else "taken to be log2 already"
     description = (
-        f"{len(kept):,} genes in {len(samples):,} samples, {'as log2(value + 1)' if linear else 'taken to be log2 already'}. "
+        f"{len(kept):,} genes in {len(samples):,} samples, {scale}. "
         f"{len(table) - len(values):,} rows with a missing value were left out, and rows of one gene were averaged. "
         f"{len(headings) - len(samples):,} columns match no case."
     )

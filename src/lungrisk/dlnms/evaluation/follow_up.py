@@ -1,12 +1,12 @@
 """Survival by risk group, and by treatment within each."""
 
 import warnings
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from lungrisk.dlnms.cohort import REFERENCE_STANDARDS, VALID
 from lungrisk.dlnms.evaluation.columns import numbers, zero_or_one
 from lungrisk.dlnms.evaluation.options import MONTHS_PER_UNIT
 from lungrisk.dlnms.evaluation.page import Estimate, Page, PValue, Row
@@ -95,8 +95,9 @@ class FollowUp:
         table = [
             {"Cohort": g.title, **row} for g, rows in treated for row in self._by_treatment(endpoint, target, rows)
         ]
-        caption = f"{self.treatment.title} within each risk group: adjusted Cox hazard ratios (95% CI). Observational."
-        page.results("treatment-interaction", table, caption, about)
+        caption = f"{self.treatment.title} within each risk group: adjusted Cox hazard ratios (95% CI), "
+        caption += "and the test of interaction. Observational."
+        page.results("treatment-interaction", table, caption, about, short={"Interaction p": "p"})
         if not treated:
             page.paragraph(f"No comparison of treatments: no cohort has two values of {self.treatment.title}.")
         featured = [(group, rows) for group, rows in treated if self.study.is_featured(group)]
@@ -112,8 +113,12 @@ class FollowUp:
         for group in self.study.groups:
             earlier = splits[group.split].rows if group.split in splits else group.rows[:0]
             splits[group.split] = Group(group.split, group.split, group.role, np.r_[earlier, group.rows])
-        tests = [group.rows for group in splits.values() if group.role == "test"]
-        pooled = [Group("all test cohorts", "", "test", np.concatenate(tests))] if len(tests) > 1 else []
+        tests = [group for group in splits.values() if group.role == "test"]
+        pool = Group("all test cohorts", "", "test", self.study.groups[0].rows)
+        # Training sets limited dissections aside. Their only match among held-out cases may be the validation split.
+        if tests and VALID in splits and all(group.apart for group in self.study.groups if group.role == "test"):
+            tests, pool = [*tests, splits[VALID]], replace(pool, name="valid and the cases set aside", role=VALID)
+        pooled = [replace(pool, rows=np.concatenate([group.rows for group in tests]))] if len(tests) > 1 else []
         return [*pooled, *splits.values()]
 
     def _by_risk(self, endpoint: Endpoint, target: Target, rows: np.ndarray) -> Row:
@@ -190,7 +195,7 @@ def _cox(
         return f"under {EVENTS_PER_TERM * design.shape[1]} events"
     if not is_full_rank(design):
         return "a group is empty"
-    if len(Counter(cells[events == 1])) < len(Counter(cells)):
+    if set(cells[events == 1]) != set(cells):
         return "a group has no events"
     frame = pd.DataFrame(design).rename(columns=str).assign(months=months, events=events)
     try:
@@ -206,8 +211,7 @@ def _hazard_ratio(fit: tuple[np.ndarray, np.ndarray], terms: list[int]) -> tuple
     value, error = fit[0][terms].sum(), np.sqrt(fit[1][np.ix_(terms, terms)].sum())
     if not error < 10:
         return Estimate(why="the fit does not converge"), PValue()
-    bounds = np.exp(value + Z_95 * error * np.array([0, -1, 1])).tolist()
-    return Estimate(*bounds, style=".2f"), PValue(two_sided_p(value / error))
+    return Estimate.ratio((value, value - Z_95 * error, value + Z_95 * error)), PValue(two_sided_p(value / error))
 
 
 def _endpoints(study: Study) -> list[Endpoint]:
@@ -236,7 +240,7 @@ def _treatment(study: Study) -> Variable | None:
             return None
         untreated = ("no", "none", "0", "false", "observation")
         return Variable(name, values[0].values, Known(values[0].title.capitalize(), "other", reference=untreated))
-    dissections = ("systematic dissection", "limited dissection")
+    dissections = REFERENCE_STANDARDS[:2]
     if set(dissections) <= set(study.standards):
         extent = np.where(np.isin(study.standards, dissections), study.standards, "")
         return Variable("reference_standard", extent, Known("Nodal dissection", "other", reference=dissections[:1]))

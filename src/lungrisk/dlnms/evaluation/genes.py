@@ -131,7 +131,7 @@ def _add_single_sample(page: Page, target: Target, group: Group, scores: "DataFr
     scaled = dict(
         zip(scores.index, (raw - raw.min(axis=1, keepdims=True)) / np.where(spread > 0, spread, 1), strict=True)
     )
-    rows = [
+    rows: list[Row] = [
         {"Gene set": name, "Median at high risk": np.median(own[high]), "Median at low risk": np.median(own[~high])}
         | {"p": PValue(rank_test_p([own[high], own[~high]]))}
         for name, own in scaled.items()

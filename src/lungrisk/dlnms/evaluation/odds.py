@@ -16,6 +16,14 @@ from lungrisk.stats.logistic import fit_logistic, is_full_rank
 Term = tuple[str, str | None]  # A column, and its level if it is categorical.
 Ratios = dict[Term, tuple[Estimate, PValue]]
 
+_SHORT_HEADINGS = {
+    "Univariable OR": "Univariable",
+    "Multivariable OR without score": "Multivariable",
+    "Adjusted p without score": "Adj. p",
+    "Multivariable OR with score": "With the score",
+    "Adjusted p with score": "Adj. p",
+}
+
 
 def add_odds_ratios(page: Page, study: Study) -> None:
     page.heading("Odds ratios")
@@ -24,7 +32,7 @@ def add_odds_ratios(page: Page, study: Study) -> None:
         f"strongest first, up to one term for every {clinical.EVENTS_PER_TERM} positives. Adjusted p values are "
         "Benjamini-Hochberg corrections within a model. Each cohort is fitted alone, on its complete cases."
     )
-    for target in study.targets:
+    for target in filter(study.samples, study.targets):
         scores = Variable("", target.main.score, Known(f"{target.main.name} score", "other", numeric=True))
         variables = [_in_readable_units(found) for found in (*study.predictors, scores)]
         for sample in study.samples(target):
@@ -48,8 +56,7 @@ def odds_ratios(sample: Sample, variables: Sequence[Variable]) -> Ratios:
     fitted = [(found, term) for found in variables for term in _terms(found, sample.rows)]
     for at, (found, term) in enumerate(fitted, 1):
         if found.numeric or found.levels(sample.rows)[0] in found.known.reference:
-            bounds = np.exp(np.minimum(fit.interval(at), 700)).tolist()
-            ratios[term] = Estimate(*bounds, style=".2f"), PValue(fit.p(at))
+            ratios[term] = Estimate.ratio(fit.interval(at)), PValue(fit.p(at))
     return ratios
 
 
@@ -73,7 +80,7 @@ def _add_table(page: Page, sample: Sample, variables: list[Variable]) -> None:
         caption += f" The multivariable models have {complete:,} complete cases."
     if others and not chosen:
         caption += " No clinical variable entered a multivariable model."
-    page.results("odds-ratios", list(rows.values()), caption, sample.about, hidden=raw_columns)
+    page.results("odds-ratios", list(rows.values()), caption, sample.about, raw_columns, _SHORT_HEADINGS)
 
 
 def _terms(found: Variable, rows: np.ndarray) -> list[Term]:

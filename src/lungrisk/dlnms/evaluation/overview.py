@@ -3,6 +3,7 @@
 import numpy as np
 
 from lungrisk.dlnms.evaluation import estimates
+from lungrisk.dlnms.evaluation.card import card_lines
 from lungrisk.dlnms.evaluation.page import Page, Row
 from lungrisk.dlnms.evaluation.samples import Sample
 from lungrisk.dlnms.evaluation.study import Study
@@ -20,7 +21,7 @@ def add_summary(page: Page, study: Study) -> None:
         "valid chose the model, its cut-off and its calibration."
     )
     page.results("performance", rows, caption, hidden=("PPV", "NPV", "Accuracy"))
-    facts = study.model_facts()
+    facts = card_lines(study)
     for target in study.targets:
         main = target.main
         value = "set case by case" if np.isnan(main.cutoff) else f"score ≥ {main.cutoff:.4g}"
@@ -107,6 +108,6 @@ def _summary_row(study: Study, sample: Sample) -> Row:
         **sample.about,
         **sample.counts,
         "AUC": estimates.auc(sample, main),
-        "Average precision": estimates.precision_recall_area(sample, study.options.seed),
+        "Average precision": estimates.precision_recall_area(sample, main, study.options.seed),
         **estimates.accuracy(sample, main),
     }

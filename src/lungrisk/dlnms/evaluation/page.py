@@ -27,6 +27,11 @@ class Estimate:
     style: str = ".3f"
     why: str = "not estimable"
 
+    @classmethod
+    def ratio(cls, logarithms: tuple[float, float, float]) -> "Estimate":
+        value, low, high = (math.exp(min(number, 700)) for number in logarithms)
+        return cls(value, low, high, ".2f")
+
     @property
     def known(self) -> bool:
         return not math.isnan(self.value)
@@ -41,11 +46,11 @@ class Estimate:
         value, low, high = (self._number(number) for number in (self.value, self.low, self.high))
         if not self.interval:
             return f"{value} (no interval)"
-        between = "\N{NO-BREAK SPACE}to\N{NO-BREAK SPACE}" if self.low < 0 else "–\N{WORD JOINER}"
+        between = " to " if self.low < 0 else "–"
         return f"{value} ({low.rstrip('%')}{between}{high.rstrip('%')})"
 
     def _number(self, number: float) -> str:
-        return format(number, ".3g" if abs(number) >= 1000 else self.style).replace("-", "−")
+        return format(number, ".3g" if abs(number) >= 1000 else f"z{self.style}").replace("-", "−")
 
 
 @dataclass(frozen=True)
@@ -54,6 +59,14 @@ class PValue:
 
     def __str__(self) -> str:
         return p_text(self.value)
+
+
+@dataclass(frozen=True)
+class Percent:
+    value: float
+
+    def __str__(self) -> str:
+        return f"{self.value:.1%}"
 
 
 def adjust(rows: Sequence[Row], column: str, adjusted_column: str) -> None:
@@ -69,14 +82,27 @@ class Page(Report):
         self._records: dict[str, list[Row]] = {}
 
     def results(
-        self, name: str, rows: Sequence[Row], caption: str, about: Row | None = None, hidden: Sequence[str] = ()
+        self,
+        name: str,
+        rows: Sequence[Row],
+        caption: str,
+        about: Row | None = None,
+        hidden: Sequence[str] = (),
+        short: Mapping[str, str] | None = None,
     ) -> None:
-        """Show rows, and add them to tables/NAME.csv. The columns of `about` and `hidden` are only in the file."""
+        """Show rows, and add them to tables/NAME.csv.
+
+        The columns of `about` and `hidden` are only in the file, and `short` gives headings for the page.
+        """
         if not rows:
             return
         self.record(name, rows, about)
-        header = [column for column in _columns(rows) if column not in hidden]
-        self.table(header, [[_shown(row.get(column, "")) for column in header] for row in rows], caption)
+        columns = [column for column in _columns(rows) if column not in hidden]
+        cells = [[_shown(row.get(column, "")) for column in columns] for row in rows]
+        if columns[0] in ("Target", "Cohort"):  # Named once for a run of rows, as journals set it.
+            for at in range(1, len(rows)):
+                cells[at][0] = "" if rows[at][columns[0]] == rows[at - 1][columns[0]] else cells[at][0]
+        self.table([(short or {}).get(column, column) for column in columns], cells, caption)
 
     def record(self, name: str, rows: Sequence[Row], about: Row | None = None) -> None:
         self._records.setdefault(name, []).extend(_plain({**(about or {}), **row}) for row in rows)
@@ -102,7 +128,9 @@ def _columns(rows: Sequence[Row]) -> list[str]:
 
 
 def _shown(cell: Any) -> Any:
-    return str(cell) if isinstance(cell, Estimate | PValue) else cell
+    if isinstance(cell, int):
+        return f"{cell:,}"
+    return str(cell) if isinstance(cell, Estimate | PValue | Percent) else cell
 
 
 def _plain(row: Mapping[str, Any]) -> Row:
@@ -114,5 +142,5 @@ def _plain(row: Mapping[str, Any]) -> Row:
             record |= {column: cell.value, f"{column}_low": cell.low, f"{column}_high": cell.high}
             notes += [] if cell.known else [f"{heading}: {cell.why}"]
         else:
-            record[column] = cell.value if isinstance(cell, PValue) else cell
+            record[column] = cell.value if isinstance(cell, PValue | Percent) else cell
     return {**record, "note": "; ".join(notes)} if notes else record

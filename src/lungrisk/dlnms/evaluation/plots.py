@@ -1,5 +1,6 @@
 """The look that the report's figures share: one journal column wide, in colours that survive colour blindness."""
 
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
@@ -19,9 +20,8 @@ PANEL_INCHES = 3.3
 @contextmanager
 def house_style() -> Iterator[None]:
     """Our settings in place of the user's own matplotlib ones, which are restored afterwards."""
-    import warnings
-
-    from matplotlib import cycler, style
+    from cycler import cycler
+    from matplotlib import style
 
     settings = {
         "font.size": 8,

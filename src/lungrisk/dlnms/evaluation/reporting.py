@@ -95,7 +95,7 @@ def _earlier_files(folder: Path) -> set[str]:
 def _result(sample: Sample) -> dict[str, Any]:
     main = sample.target.main
     area = estimates.auc(sample, main)
-    worded = str(area).replace("–\N{WORD JOINER}", " to ")
+    worded = str(area).replace("–", " to ")
     return {
         "target": sample.target.name,
         "cohort": sample.group.name,

@@ -7,6 +7,7 @@ import numpy as np
 
 from lungrisk import __version__
 from lungrisk.dlnms.evaluation import estimates
+from lungrisk.dlnms.evaluation.card import card_facts
 from lungrisk.dlnms.evaluation.follow_up import FollowUp
 from lungrisk.dlnms.evaluation.page import Page
 from lungrisk.dlnms.evaluation.samples import Group, Sample
@@ -15,7 +16,7 @@ from lungrisk.files import stamp
 
 RUN_FILE = "run.json"
 RUN_VERSION = 1
-_BASELINE_KINDS = {"clinical": "regression_other_features", "physicians": "expert", "model": "other"}
+_BASELINE_KINDS = {"clinical": "regression_other_features", "physicians": "expert"}
 
 
 def run_facts(page: Page, study: Study, follow_up: FollowUp) -> dict[str, Any]:
@@ -23,7 +24,7 @@ def run_facts(page: Page, study: Study, follow_up: FollowUp) -> dict[str, Any]:
     calibrated = any(not own.having(own.target.main.probability).lacks(estimates.FOR_INFERENCE) for own in samples)
     decided = any(len(own.having(own.target.main.high).rows) for own in samples)
     ranked = any(not own.lacks(estimates.FOR_AUC) for own in samples)
-    kinds = {other.name: _BASELINE_KINDS[other.kind] for target in study.targets for other in target.others}
+    kinds = {other.name: _BASELINE_KINDS.get(other.kind) for target in study.targets for other in target.others}
     return {
         **stamp("run", RUN_VERSION),
         "method": "dlnms",
@@ -32,6 +33,7 @@ def run_facts(page: Page, study: Study, follow_up: FollowUp) -> dict[str, Any]:
         "synthetic": study.synthetic,
         "outcome": f"The table's labels for {' and '.join(target.name for target in study.targets)}, each 0 or 1",
         "software": {"lungrisk": __version__},
+        **card_facts(study),
         "missing_data": _missing_data(study),
         "split": _split(study),
         "cohorts": [_cohort(study, group, samples, follow_up) for group in study.groups],
@@ -66,7 +68,9 @@ def _cohort(study: Study, group: Group, samples: list[Sample], follow_up: Follow
     return {
         "name": group.name,
         "role": group.role,
-        "origin": study.origins.get(group.split),
+        "origin": study.origins.get(
+            group.split, "internal" if group.split == "test" and _drawn_at_random(study) else None
+        ),
         "n": len({row for sample in own for row in sample.rows.tolist()}),
         "events": {sample.target.name: sample.positives for sample in own},
         "follow_up_months": follow_up.median_months(group.rows),
@@ -88,8 +92,17 @@ def _missing_data(study: Study) -> dict[str, Any]:
 def _split(study: Study) -> dict[str, Any]:
     """Without the training rows in the table, nothing is known of how the test cases relate to them."""
     checked = {"train", "test"} <= {group.role for group in study.groups}
+    trained_here = checked and "settings" in study.card
+    separate = set(study.origins.values()) - {"internal"}
     return {
-        "method": "separate_cohort" if set(study.origins.values()) - {"internal"} else None,
-        "by_patient": True if checked and study.table.find("patient_id") else None,
+        "method": "separate_cohort" if separate else "random" if _drawn_at_random(study) else None,
+        "by_patient": True if trained_here or (checked and study.table.find("patient_id")) else None,
+        "preprocessing_fitted_on_training_only": True if trained_here else None,
         "rows_seen_in_training": 0 if checked else None,
     }
+
+
+def _drawn_at_random(study: Study) -> bool:
+    """Whether the cohort named test is the one that the trainer drew from its own table."""
+    drawn = study.card.get("data", {}).get("cases", {}).get("test")
+    return bool(study.card.get("settings", {}).get("test_fraction")) and drawn == (study.splits == "test").sum()

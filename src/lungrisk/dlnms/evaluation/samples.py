@@ -26,7 +26,11 @@ class Group:
 
     @property
     def title(self) -> str:
-        return self.name if self.name == self.role == "test" else f"{self.name} ({_ROLE_NOTES[self.role]})"
+        return (
+            self.name
+            if self.role == "test" and "test" in self.name.casefold().split()
+            else f"{self.name} ({_ROLE_NOTES[self.role]})"
+        )
 
 
 @dataclass
@@ -95,7 +99,7 @@ class Sample:
         return Sample(self.target, self.group, self.rows[kept], self.patients[kept])
 
     def having(self, *columns: np.ndarray) -> "Sample":
-        return self.where(~np.isnan(columns).any(axis=0))
+        return self.where(~np.isnan(np.sum(columns, axis=0)))
 
     def lacks(self, needed: int) -> str:
         """Why there are not `needed` patients in each class, or '' if there are."""

@@ -38,7 +38,7 @@ class Study(ScoredTable):
             for label, score in pairs
         ]
         scored = ~np.isnan([target.main.score for target in self.targets]).all(axis=0)
-        for row in np.flatnonzero(scored):
+        for row in np.flatnonzero(scored).tolist():
             if problems := self.cohort.cases[row].problems:
                 raise Refusal(f"{self.table.source}, line {self.table.lines[row]}: {' '.join(problems)}")
         ineligible = np.array([case.eligible == "no" for case in self.cohort.cases])
@@ -99,11 +99,6 @@ class Study(ScoredTable):
                         predictor.probability = fit.probabilities(line)
                     predictor.probability_source = f"logistic calibration in {sample.group.name}"
 
-    def model_facts(self) -> dict[str, Any]:
-        checksums = self.distinct("model")
-        facts = {"Model checksum": ", ".join(sorted(checksum[:12] for checksum in checksums))} if checksums else {}
-        return facts
-
     def _fitting_samples(self, target: Target, predictor: Predictor, roles: Sequence[str]) -> Iterator[Sample]:
         for role in roles:
             if sample := self.fitting_sample(target, role):
@@ -135,7 +130,8 @@ class Study(ScoredTable):
         if label is None or score is None:
             raise Refusal(
                 f"{table.source} has no label column with a score beside it, such as N2 and N2_score. Score it with "
-                f"`dlnms batch`, or name the two with --label and --score. Its columns are: {', '.join(list(table.columns)[:30])}."
+                f"`dlnms batch`, or name the two with --label and --score. "
+                f"Its columns are: {', '.join(list(table.columns)[:30])}."
             )
         return [(label, score)]
 
@@ -157,8 +153,8 @@ class Study(ScoredTable):
         for split, origin in self.options.origin.items():
             if column_key(split) not in tests or origin.casefold() not in ORIGINS:
                 raise Refusal(
-                    f"--origin {split}={origin} must name a test cohort ({', '.join(tests.values()) or 'there is none'}) "
-                    f"and one of: {', '.join(ORIGINS)}."
+                    f"--origin {split}={origin} must name a test cohort "
+                    f"({', '.join(tests.values()) or 'there is none'}) and one of: {', '.join(ORIGINS)}."
                 )
         return {tests[column_key(split)]: origin.casefold() for split, origin in self.options.origin.items()}
 
@@ -168,8 +164,10 @@ class Study(ScoredTable):
             int(np.isnan([t.main.score[group.rows] for t in self.targets]).all(axis=0).sum()) for group in self.groups
         )
         withheld = [target.name for target in self.targets if target.main.probability_source.startswith("withheld")]
+        idle = [target.name for target in self.targets if not self.samples(target)]
         notices = {
-            "Demonstration only: the model was trained on phantoms, so these results say nothing about patients.": self.synthetic,
+            "Demonstration only: the model was trained on phantoms, "
+            "so these results say nothing about patients.": self.synthetic,
             "Cases without a split were possibly seen in training, which would flatter their results. "
             "Name their cohort in the column split if they were not.": "unknown" in roles,
             "There is no test cohort. Every result comes from cases that trained or chose the model.": roles
@@ -177,6 +175,7 @@ class Study(ScoredTable):
             f"{self.leaked.sum():,} held-out cases are left out, since another case of the same patient "
             "trained or chose the model.": self.leaked.any(),
             f"{unscored:,} eligible cases have no score and are left out.": unscored,
+            f"No eligible case has both a label and a score for {' or '.join(idle)}.": idle,
             f"The scores come from {len(self.distinct('model'))} different models.": len(self.distinct("model")) > 1,
             f"The model gives no probability or risk for {' and '.join(withheld)}, so results at its cut-off "
             "are exploratory.": withheld,

@@ -19,7 +19,7 @@ def add_subgroups(page: Page, study: Study) -> None:
     page.heading("Subgroups")
     page.paragraph(
         "Subgroups are exploratory, and their intervals are not corrected for their number. "
-        "Sensitivity, specificity and predictive values of each are in tables/subgroups.csv, with the training cohort's."
+        "tables/subgroups.csv adds predictive values and the training cohort."
     )
     for target in study.targets:
         for sample in study.samples(target):
@@ -61,7 +61,7 @@ def _forest(page: Page, sample: Sample, rows: list[Row]) -> None:
         cells = {"Positive / all": f"{row.get('Positive')} / {row.get('Cases')}", **row}
         y = (0.45 + line * (len(rows) - at + 0.5)) / height
         for x, name in columns.items():
-            text = label(str(cells[name]).replace("\N{WORD JOINER}", ""), 42)
+            text = label(str(cells[name]), 42)
             figure.text(x / width, y, text, va="center", weight="normal" if at else "bold", fontsize=7.5)
     value, low, high = (np.array([getattr(row["AUC"], end) for row in rows]) for end in ("value", "low", "high"))
     axes.axvline(value[0], **GUIDE)

@@ -9,6 +9,7 @@ from lungrisk.dlnms.evaluation.study import Study
 from lungrisk.errors import explain
 
 _LISTED = 5
+_DESCRIBED_BY = ("age", "sex", "radiological_type", "location", "tumor_size_mm", "suv_max")
 
 
 def add_worst_errors(page: Page, study: Study) -> None:
@@ -25,7 +26,7 @@ def _add_sample(page: Page, study: Study, sample: Sample, pictures: dict[int, by
     worst = _worst(sample, max(_LISTED, study.options.pictures))
     rows = [
         {"Case": study.case_ids[at], "Error": kind, "Score": main.score[at], "Probability": main.probability[at]}
-        | {found.title: found.values[at] for found in study.predictors[:6]}
+        | {found.title: found.values[at] for found in study.characteristics if found.column in _DESCRIBED_BY}
         for kind, cases in worst.items()
         for at in cases
     ]
