@@ -31,6 +31,17 @@ def plainToolTip(text: str) -> str:
     return f"<p>{html.escape(text)}</p>" if text else ""
 
 
+@contextmanager
+def silently(*widgets: Any) -> Iterator[None]:
+    """Show state in widgets without their taking it for the user's doing."""
+    before = [widget.blockSignals(True) for widget in widgets]
+    try:
+        yield
+    finally:
+        for widget, blocked in zip(widgets, before, strict=True):
+            widget.blockSignals(blocked)
+
+
 def openInBrowser(path: object) -> None:
     import slicer
 
