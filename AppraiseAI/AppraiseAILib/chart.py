@@ -40,7 +40,8 @@ class DomainChart(qt.QWidget):
             maximum = DOMAIN_MAXIMA[name]
             points = f"{str(span).replace(' to ', '–')}/{maximum}"
             room = width - metrics.horizontalAdvance(points)
-            painter.drawText(x, y + metrics.ascent(), metrics.elidedText(DOMAINS[name], qt.Qt.ElideRight, room - 4))
+            fits = metrics.horizontalAdvance(DOMAINS[name]) < room - 4
+            painter.drawText(x, y + metrics.ascent(), DOMAINS[name] if fits else DOMAINS[name].split()[0])
             painter.drawText(x + room, y + metrics.ascent(), points)
             for length, colour in ((maximum, track), (span.high, possible), (span.low, sure)):
                 painter.fillRect(x, y + metrics.height(), round(width * length / maximum), _BAR_HEIGHT, colour)

@@ -3,10 +3,11 @@
 from typing import TYPE_CHECKING, Any
 
 import qt
+import slicer
 from slicer.i18n import tr as _
 
 from AppraiseAILib.chart import DomainChart
-from AppraiseAILib.parts import Tab, addLabel, addShortcut, boldened, setColumns, silently
+from AppraiseAILib.parts import Tab, Typing, addLabel, addShortcut, boldened, delayed, setColumns, silently
 from lungrisk.appraise.review import Evidence
 from lungrisk.appraise.rubric import ITEMS, QUESTIONS
 from lungrisk.appraise.scoring import ITEM_MAXIMA, contradictions
@@ -15,7 +16,6 @@ from lungrisk.workstation.widgets import Notice, plainToolTip
 if TYPE_CHECKING:
     from AppraiseAILib.widget import AppraiseAIWidget
 
-TYPING_PAUSE_MS = 400
 _KEYS = list(QUESTIONS)
 _MOST_OPTIONS = max(len(question.options) for question in QUESTIONS.values())
 
@@ -26,6 +26,7 @@ class FormTab(Tab):
         ui = self.ui
         self.key = _KEYS[0]
         self.chart = DomainChart()
+        ui.totalLabel.font = boldened(ui.totalLabel.font)
         ui.chartArea.layout().addWidget(self.chart)
         self.questionLabel = addLabel(ui.questionArea.layout(), bold=True)
         self.helpLabel = addLabel(ui.questionArea.layout())
@@ -51,14 +52,11 @@ class FormTab(Tab):
         ui.questionList.connect("itemSelectionChanged()", self._onRowChosen)
         ui.sectionBox.connect("activated(int)", self._onSectionChosen)
 
-        self._fields = (ui.quoteEdit, ui.pageEdit, ui.noteEdit)
-        self._typed = False
-        self._pause = qt.QTimer(ui.formPage)
-        self._pause.singleShot, self._pause.interval = True, TYPING_PAUSE_MS
-        self._pause.connect("timeout()", lambda: panel.act(lambda: None))
-        for field in self._fields:
-            field.connect("textEdited(QString)", self._onTyping)
+        fields = (ui.quoteEdit, ui.pageEdit, ui.noteEdit)
+        self.typing = Typing(panel, fields, lambda *texts: self.logic.cite(self.key, Evidence(*texts)))
+        for field in fields:
             field.connect("returnPressed()", lambda: panel.act(ui.questionList.setFocus))
+        self._scroll = delayed(ui.formPage, 0, self._scrollToQuestion)
 
     def goTo(self, key: str | None = None) -> None:
         """Go to this question, or else to the next unanswered one."""
@@ -66,12 +64,6 @@ class FormTab(Tab):
         following = _KEYS[at + 1 :] + _KEYS[: at + 1]
         self.key = key or next((key for key in following if key not in self.logic.appraisal.answers), self.key)
         self.ui.questionList.setFocus()
-
-    def saveTyping(self) -> None:
-        if self._typed:
-            self._pause.stop()
-            self._typed = False
-            self.logic.cite(self.key, Evidence(*(field.text.strip() for field in self._fields)))
 
     def attachQuote(self, quote: str, page: str) -> None:
         """Add to what is cited already. The answer stays the reviewer's to give."""
@@ -93,7 +85,10 @@ class FormTab(Tab):
             total=score.total, grade=score.grade or _("no grade yet")
         )
         self.chart.setScore(score)
+        ink = qt.QBrush(slicer.app.palette().color(qt.QPalette.Active, qt.QPalette.Text))
         for number, row in self._itemRows.items():
+            row.setForeground(0, ink)  # A row that cannot be chosen would be greyed out.
+            row.setForeground(1, ink)
             row.setText(1, f"{score.items[number]} / {ITEM_MAXIMA[number]}")
         for key, row in self._questionRows.items():
             cited = " ❞" if key in appraisal.evidence else ""
@@ -127,17 +122,13 @@ class FormTab(Tab):
             ui.optionArea.layout().addWidget(button, at // columns, at % columns)
             button.visible = at < len(options)
             if at < len(options):
-                button.text = f"{at + 1}  {options[at].label}"
-                button.checked = options[at].value == appraisal.answers.get(self.key)
+                button.checked = chosen = options[at].value == appraisal.answers.get(self.key)
+                button.text = f"{'✓' if chosen else at + 1}  {options[at].label}"
                 button.toolTip = _("Key {key}. Click again to clear.").format(key=at + 1)
-        for field, text in zip(self._fields, appraisal.evidence.get(self.key, Evidence()), strict=True):
-            if field.text.strip() != text:  # Otherwise the cursor would jump while the reviewer types.
-                field.text = text
-                field.cursorPosition = 0
-            field.toolTip = plainToolTip(text)
+        self.typing.show(*appraisal.evidence.get(self.key, Evidence()))
         with silently(ui.questionList):
             ui.questionList.setCurrentItem(self._questionRows[self.key])
-        qt.QTimer.singleShot(0, self._scrollToQuestion)  # The list's height depends on the texts just set.
+        self._scroll.start()  # The list's height depends on the texts just set.
         self.panel.reader.showQuestion(self.key)
 
     def _scrollToQuestion(self) -> None:
@@ -150,10 +141,6 @@ class FormTab(Tab):
 
     def _onSectionChosen(self, index: int) -> None:
         self.panel.act(lambda: self.goTo(list(self._sectionStarts.values())[index]))
-
-    def _onTyping(self, _text: str) -> None:
-        self._typed = True
-        self._pause.start()
 
     def _toggle(self, at: int) -> None:
         """A click stays on the question, so that evidence can be added next."""

@@ -12,13 +12,14 @@ from slicer.i18n import tr as _
 from lungrisk.appraise.review_file import SUFFIX
 from lungrisk.errors import Refusal
 from lungrisk.workstation.installer import ensurePackages
-from lungrisk.workstation.widgets import plainLabel
+from lungrisk.workstation.widgets import plainLabel, plainToolTip
 
 if TYPE_CHECKING:
     from AppraiseAILib.widget import AppraiseAIWidget
 
 REVIEW_FILES = f"{_('Reviews')} (*{SUFFIX})"
 IMPORT_FILES = f"{_('Citations, forms, tables and reviews')} (*.ris *.nbib *.txt *.xlsx *.xlsm *.csv *.tsv *{SUFFIX})"
+_TYPING_PAUSE_MS = 400
 
 
 class Tab:
@@ -37,6 +38,43 @@ class Tab:
 
     def folder(self) -> Path:
         return self.logic.file.path.parent if self.logic.file else Path.home()
+
+
+class Typing:
+    """Saves fields after a pause in the typing, or when `save` is called before anything else happens."""
+
+    def __init__(self, panel: "AppraiseAIWidget", fields: Sequence[Any], store: Callable[..., None]) -> None:
+        self._fields, self._store = fields, store
+        self._unsaved = False
+        self._pause = delayed(fields[0], _TYPING_PAUSE_MS, lambda: panel.act(self.save))
+        for field in fields:
+            field.connect("textEdited(QString)", self._onEdited)
+
+    def save(self) -> None:
+        if self._unsaved:
+            self._pause.stop()
+            self._unsaved = False
+            self._store(*(field.text.strip() for field in self._fields))
+
+    def show(self, *texts: str) -> None:
+        for field, text in zip(self._fields, texts, strict=True):
+            if field.text.strip() != text and not self._unsaved:  # Otherwise the cursor would jump in mid-word.
+                field.text = text
+                field.cursorPosition = 0
+            field.toolTip = plainToolTip(text)
+
+    def _onEdited(self, _text: str) -> None:
+        self._unsaved = True
+        self._pause.start()
+
+
+def delayed(parent: Any, milliseconds: int, action: Callable[[], object]) -> Any:
+    """A timer that acts once, this long after it was last started."""
+    timer = qt.QTimer(parent)
+    timer.setSingleShot(True)
+    timer.interval = milliseconds
+    timer.connect("timeout()", action)
+    return timer
 
 
 @contextmanager

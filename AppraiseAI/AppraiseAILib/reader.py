@@ -8,7 +8,7 @@ import slicer
 from slicer.i18n import tr as _
 
 from AppraiseAILib.page_view import Corners, PageView
-from AppraiseAILib.parts import addLabel, askForFiles, silently
+from AppraiseAILib.parts import addLabel, askForFiles, delayed, silently
 from lungrisk.appraise.rubric import QUESTIONS
 from lungrisk.workstation.installer import ensurePackages, packagesReady
 from lungrisk.workstation.widgets import Notice
@@ -34,9 +34,7 @@ class Reader:
         self._key = next(iter(QUESTIONS))
         self._hidden: list[Any] = []
         self.notice = Notice()
-        self._resized = qt.QTimer(self.widget)
-        self._resized.singleShot, self._resized.interval = True, 100
-        self._resized.connect("timeout()", lambda: self._render(None))
+        self._resized = delayed(self.widget, 100, lambda: self._render(None))
         self.view = PageView(self._select, self._turn, lambda: self._resized.start())
         ui.pageArea.layout().addWidget(self.notice.widget)
         ui.pageArea.layout().addWidget(self.view, 1)

@@ -145,4 +145,4 @@ class AppraiseAITest(ScriptedLoadableModuleTest):
         self.do(lambda: self.logic.createReview(self.folder / "other.lrreview"))
         slicer.mrmlScene.Clear()
         slicer.util.loadScene(scene)
-        self.assertEqual((self.ui.reviewLabel.text, self.logic.study), ("first", _STUDY))
+        self.assertEqual((self.ui.reviewLabel.text, self.logic.study), ("first.lrreview", _STUDY))

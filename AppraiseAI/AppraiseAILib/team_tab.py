@@ -5,8 +5,16 @@ from typing import TYPE_CHECKING, Any
 import qt
 from slicer.i18n import tr as _
 
-from AppraiseAILib.form_tab import TYPING_PAUSE_MS
-from AppraiseAILib.parts import IMPORT_FILES, Tab, askForFiles, askForNewReview, ensureReaders, setColumns, silently
+from AppraiseAILib.parts import (
+    IMPORT_FILES,
+    Tab,
+    Typing,
+    askForFiles,
+    askForNewReview,
+    ensureReaders,
+    setColumns,
+    silently,
+)
 from lungrisk.appraise.review import CONSENSUS, Appraisal, Evidence, Slot
 from lungrisk.appraise.rubric import QUESTIONS
 from lungrisk.appraise.team import Disagreement, disagreements, latest_by_rater
@@ -24,16 +32,12 @@ class TeamTab(Tab):
         self._listedFrom: dict[Slot, Appraisal] = {}
         self._decisions: list[str | None] = []
         self._chosen: Disagreement | None = None
-        self._typed = False
-        self._pause = qt.QTimer(ui.teamPage)
-        self._pause.singleShot, self._pause.interval = True, TYPING_PAUSE_MS
-        self._pause.connect("timeout()", lambda: panel.act(lambda: None))
+        self.typing = Typing(panel, [ui.reasonEdit], self._saveReason)
         setColumns(
             ui.disputeList, [_("Study"), _("Question"), _("Consensus")], ["", "4.iv.community", "Not applicable"]
         )
         ui.disputeList.connect("itemSelectionChanged()", self._onRowChosen)
         ui.decisionBox.connect("activated(int)", self._onDecided)
-        ui.reasonEdit.connect("textEdited(QString)", self._onTyping)
         self.onClick(ui.nextOpenButton, self._goToNextOpen)
         self.onClick(ui.copyButton, self._saveCopy)
         self.onClick(ui.mergeButton, self._chooseMerge)
@@ -48,13 +52,6 @@ class TeamTab(Tab):
             self.panel.notice.inform(message.format(raters=", ".join(result["raters"])))
 
         self.panel.run(self.logic.mergeWith(paths, out, self.ui.replaceBox.checked), finish)
-
-    def saveTyping(self) -> None:
-        if self._typed and self._chosen:
-            self._pause.stop()
-            self._typed = False
-            study, key = self._chosen.study, self._chosen.key
-            self.logic.decide(study, key, self._decided(study).answers.get(key), self.ui.reasonEdit.text.strip())
 
     def refresh(self) -> None:
         ui, review = self.ui, self.logic.review
@@ -102,8 +99,7 @@ class TeamTab(Tab):
         ui.disputeText.plainText = "\n".join(lines)
         ui.decisionBox.addItems([_("Open"), *map(question.label, question.options)])
         ui.decisionBox.currentIndex = [None, *question.options].index(decided.answers.get(key))
-        if ui.reasonEdit.text.strip() != (note := decided.evidence.get(key, Evidence()).note):
-            ui.reasonEdit.text = note
+        self.typing.show(decided.evidence.get(key, Evidence()).note)
         self.panel.reader.showQuestion(key)
 
     def _choose(self, at: int) -> None:
@@ -128,9 +124,10 @@ class TeamTab(Tab):
             value = [None, *QUESTIONS[key].options][index]
             self.panel.act(lambda: self.logic.decide(study, key, value, self.ui.reasonEdit.text.strip()))
 
-    def _onTyping(self, _text: str) -> None:
-        self._typed = True
-        self._pause.start()
+    def _saveReason(self, reason: str) -> None:
+        if self._chosen:
+            study, key = self._chosen.study, self._chosen.key
+            self.logic.decide(study, key, self._decided(study).answers.get(key), reason)
 
     def _saveCopy(self) -> None:
         if path := askForNewReview(_("Save a copy without answers"), self.folder() / "second rater"):

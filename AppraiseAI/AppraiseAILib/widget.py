@@ -81,8 +81,8 @@ class AppraiseAIWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
         if not self.jobs.busy:
             self.jobs.notice.clear()
         with self.notice.catching():
-            self.form.saveTyping()
-            self.team.saveTyping()
+            self.form.typing.save()
+            self.team.typing.save()
             action()
         self.refresh()
 
@@ -99,7 +99,7 @@ class AppraiseAIWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
 
     def refresh(self) -> None:
         ui, file = self.ui, self.logic.file
-        ui.reviewLabel.text = file.path.stem if file else _("No review is open.")
+        ui.reviewLabel.text = file.path.name if file else _("No review is open.")
         ui.reviewLabel.toolTip = plainToolTip(str(file.path) if file else "")
         ui.undoButton.enabled = bool(file and file.can_undo)
         ui.redoButton.enabled = bool(file and file.can_redo)

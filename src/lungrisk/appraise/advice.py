@@ -40,4 +40,5 @@ def _falls_short(question: Question, value: str | None) -> bool:
 
 def _advice(question: Question, value: str | None) -> str:
     now = question.label(value) or "unanswered"
-    return f"{question.text} Now: {now}. Best: {question.label(BEST_ANSWERS[question.key])}."
+    best = " or ".join(option.label for option in question.options.values() if not _falls_short(question, option.value))
+    return f"{question.text} Now: {now}. Best: {best}."

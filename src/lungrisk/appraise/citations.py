@@ -15,6 +15,7 @@ _FIELD = re.compile(
     r"(.*(?:\n(?![A-Z][A-Z0-9]{1,3} {0,2}-(?: |$)).+)*)",
     re.MULTILINE,
 )
+_SPACING = re.compile(r"[ \t\n]{2,}|[\t\n]")
 
 
 def holds_citations(text: str) -> bool:
@@ -46,7 +47,7 @@ def citation_review(studies: list[Study]) -> Review:
 def _study(record: str) -> Study:
     fields = defaultdict(list)
     for tag, value in _FIELD.findall(f"\n{record}"):
-        if value := " ".join(value.split()):
+        if value := _SPACING.sub(" ", value).strip():
             fields[tag].append(value)
 
     def values(*tags: str) -> list[str]:

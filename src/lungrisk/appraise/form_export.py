@@ -102,16 +102,15 @@ def _widen(sheet: Any, first: int, item_row: int, needed: int) -> int:
     while sheet.cell(item_row, last + 1).data_type == "f":
         last += 1
     shift = first + needed - 1 - last
-    old_end, new_end = get_column_letter(last), get_column_letter(last + shift)
+    over_studies = re.compile(rf":{get_column_letter(last)}(?=\d)")
     widths = {at: sheet.column_dimensions[get_column_letter(at)].width for at in range(last + 1, sheet.max_column + 1)}
     for row in sheet.iter_rows(min_col=last + 1):
         for cell in row:
-            if cell.data_type == "f":
-                moved = Translator(cell.value, cell.coordinate).translate_formula(col_delta=shift, row_delta=0)
-                over_studies = re.search(rf":{old_end}\d", cell.value)
-                cell.value = re.sub(rf":{old_end}(?=\d)", f":{new_end}", cell.value) if over_studies else moved
-    merged = [cells.coord for cells in sheet.merged_cells.ranges if cells.min_col > last]
-    for cells in merged:
+            if cell.data_type == "f" and over_studies.search(cell.value):
+                cell.value = over_studies.sub(f":{get_column_letter(last + shift)}", cell.value)
+            elif cell.data_type == "f":
+                cell.value = Translator(cell.value, cell.coordinate).translate_formula(col_delta=shift)
+    for cells in [cells.coord for cells in sheet.merged_cells.ranges if cells.min_col > last]:
         sheet.unmerge_cells(cells)
     if shift > 0:
         sheet.insert_cols(last + 1, shift)
@@ -149,6 +148,7 @@ def _add_drop_downs(sheet: Any, layout: Layout, lists: dict[str, dict[str, int]]
 def _write_text(cell: Any, text: str) -> None:
     from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 
+    cell.value = None
     if text:
         cell.value = ILLEGAL_CHARACTERS_RE.sub(" ", text)
         cell.data_type = "s"  # openpyxl would store text that starts with = as a formula.

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from lungrisk.appraise.cells import FIELD_OF_HEADING, ReviewBuilder, answer_in
 from lungrisk.appraise.form_layout import Grid, Layout, address, cell_at, find_layout
-from lungrisk.appraise.review import Appraisal, Evidence, Review
+from lungrisk.appraise.review import Appraisal, Evidence, Review, bare_doi
 from lungrisk.errors import Refusal
 from lungrisk.tables import column_key
 
@@ -72,6 +72,8 @@ def _columns(grid: Grid, layout: Layout, sheet: str, source: str) -> list[_Colum
             continue
         heads = {heading: cell for row, heading in headings.items() if (cell := cell_at(grid, row, at))}
         fields = {FIELD_OF_HEADING[key]: cell for name, cell in heads.items() if (key := _known(name))}
+        if not bare_doi(fields.get("doi", "")):  # The blank form has an instruction in its last DOI cell.
+            fields.pop("doi", None)
         answers, faults = _answers(written, layout, at, source)
         if any(map(_NOTES_HEADING.fullmatch, above)) or (len(faults) > len(answers) and not fields):
             for key, note in written.items() if columns else ():

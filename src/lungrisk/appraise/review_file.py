@@ -3,7 +3,9 @@
 A save appends a line, so it takes no longer in a large review, and a kill can cut short that line alone.
 """
 
+import itertools
 import json
+import operator
 import os
 from collections import deque
 from contextlib import suppress
@@ -84,12 +86,7 @@ class ReviewFile:
             raise Refusal(f"Another program has just changed {self.path}, so it was read again. Repeat your change.")
         line = self._line_break + _line(_encoded(changes, self.path.parent))
         try:
-            with self.path.open("r+b") as file:
-                file.truncate(self._whole_bytes)  # Drops a line that a kill or a full disk cut short.
-                file.seek(0, os.SEEK_END)
-                file.write(line)
-                file.flush()
-                os.fsync(file.fileno())
+            _write_from(self.path, self._whole_bytes, line)
         except OSError as error:
             self._seen = self._fingerprint()
             raise Refusal(f"Cannot save to {self.path}: {error.strerror}. This change was not made.") from error
@@ -146,6 +143,20 @@ class ReviewFile:
         self._line_break = b"" if content.endswith(b"\n") else b"\n"
 
 
+def _write_from(path: Path, position: int, line: bytes) -> None:
+    """Replace what follows `position`, which can only be a line that a kill cut short."""
+    try:
+        with path.open("r+b") as file:
+            file.truncate(position)
+            file.seek(position)
+            file.write(line)
+            file.flush()
+            os.fsync(file.fileno())
+    except OSError:
+        os.truncate(path, position)
+        raise
+
+
 def _first_line(review: Review, folder: Path) -> bytes:
     everything: Changes = {}
     everything.update(review.studies.items())
@@ -182,9 +193,17 @@ def _decoded(document: dict[str, Any], folder: Path) -> Changes:
     for name, fields in document.get("studies", {}).items():
         if fields and "documents" in fields:
             fields["documents"] = tuple(str(folder / document) for document in fields["documents"])
-        changes[name] = None if fields is None else Study(**fields)
-    for study, rater, round_number, fields in document.get("appraisals", []):
+        changes[name] = study = None if fields is None else Study(**fields)
+        if study:
+            _check_text(study.title, study.doi, study.pmid, study.authors, study.journal, *study.columns.values())
+            operator.index(study.year or 0)
+    for name, rater, round_number, fields in document.get("appraisals", []):
         if fields and "evidence" in fields:
             fields["evidence"] = {key: Evidence(*parts) for key, parts in fields["evidence"].items()}
-        changes[Slot(study, str(rater), int(round_number))] = None if fields is None else Appraisal(**fields)
+            _check_text(*itertools.chain.from_iterable(fields["evidence"].values()))
+        changes[Slot(name, str(rater), int(round_number))] = None if fields is None else Appraisal(**fields)
     return changes
+
+
+def _check_text(*values: str) -> None:
+    "".join(values)  # Raises TypeError for anything else, and faster than a loop would.

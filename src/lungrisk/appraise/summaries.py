@@ -110,11 +110,10 @@ def icc_basis(kind: str, reliability: Mapping[str, Any]) -> str:
     judges, subject = ("raters", "study and round") if kind == "interrater" else ("rounds", "study and rater")
     if not reliability[judges]:
         return f"No {kind} ICC: no study has finished appraisals from two {judges}."
-    return (
-        f"{kind.capitalize()} ICC of {judges} {', '.join(map(str, reliability[judges]))}. "
-        f"Subjects (each a {subject}): {reliability['subjects']}, "
-        f"leaving out {reliability['subjects_left_out']} that not all {judges} have finished."
-    )
+    names, left_out = ", ".join(map(str, reliability[judges])), reliability["subjects_left_out"]
+    basis = f"{kind.capitalize()} ICC on {reliability['subjects']} subjects, each a {subject}."
+    basis += f" {judges.capitalize()}: {names}."
+    return f"{basis} Left out, since not all {judges} have finished them: {left_out}." if left_out else basis
 
 
 def correlation_table(correlation: Mapping[str, Any]) -> Tabulated:

@@ -29,7 +29,7 @@ class StudyResult(NamedTuple):
 
 
 def disagreements(review: Review) -> list[Disagreement]:
-    """Questions that raters answer differently, or that only one of several raters has answered."""
+    """Questions that raters answer differently, that only one of them has answered, or where the team overrules them."""
     found = []
     for study, appraisals in review.by_study().items():
         latest = latest_by_rater(appraisals)
@@ -37,7 +37,7 @@ def disagreements(review: Review) -> list[Disagreement]:
             agreed = _agreed(latest)
             decisions = review.appraisals.get(Slot(study, CONSENSUS), Appraisal()).answers
             for key in QUESTIONS:
-                if key not in agreed:
+                if key not in agreed or decisions.get(key, agreed[key]) != agreed[key]:
                     answers = {rater: appraisal.answers.get(key) for rater, appraisal in latest.items()}
                     if any(answers.values()):
                         found.append(Disagreement(study, key, answers, decisions.get(key)))

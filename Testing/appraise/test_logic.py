@@ -1,0 +1,71 @@
+import subprocess
+import sys
+
+import pytest
+
+from AppraiseAILib.logic import AppraiseAILogic
+from lungrisk.appraise import Evidence, Slot, Study, read_review
+from lungrisk.errors import Refusal
+
+
+@pytest.fixture
+def logic(scene, runner, tmp_path):
+    logic = AppraiseAILogic(scene, runner)
+    logic.createReview(tmp_path / "r.lrreview")
+    logic.saveStudy("A", Study(doi="10.1000/a"))
+    logic.setRater("Ann")
+    yield logic
+    logic.cleanup()
+
+
+def test_a_rater_sees_only_their_own_round(logic):
+    logic.answer("1.i", "yes")
+    for rater, round_number, seen in (("Bo", 1, {}), ("Ann", 2, {}), (" ann", 1, {"1.i": "yes"})):
+        logic.setRater(rater, round_number)
+        assert logic.appraisal.answers == seen
+    with pytest.raises(Refusal, match="Team tab"):
+        logic.setRater("consensus")
+
+
+def test_renaming_and_removing_carry_the_answers_and_can_be_undone(logic):
+    logic.cite("4.i", Evidence("Two sites", "2"))
+    logic.saveStudy("B", Study(), formerName="A")
+    assert list(logic.review.appraisals) == [Slot("B", "Ann")]
+    logic.removeStudy("B")
+    assert (logic.study, logic.review.appraisals) == ("", {})
+    assert [logic.undo(), logic.undo()] == [None, None]
+    assert read_review(logic.file.path).appraisals[Slot("A", "Ann")].evidence["4.i"].page == "2"
+    assert (logic.undo(), logic.study) == ("4.i", "A")
+
+
+def test_a_study_cannot_be_added_twice(logic):
+    for name, study in (("a", Study()), ("B", Study(doi="10.1000/A"))):
+        with pytest.raises(Refusal, match="already has"):
+            logic.saveStudy(name, study)
+
+
+def test_an_import_is_one_step_of_undo(logic, runner, tmp_path):
+    (tmp_path / "-table.csv").write_text("study,1.i\nA,no\nB,yes\n")
+    job = logic.readForImport([tmp_path / "-table.csv"])()
+    runner.waitUntil(lambda: job.finished)
+    assert logic.finishImport(job.result) == (1, 2)
+    assert logic.appraisal.answers == {"1.i": "no"}
+    logic.undo()
+    assert (list(logic.review.studies), logic.review.appraisals) == (["A"], {})
+
+
+def test_the_scene_remembers_the_place(logic, scene, runner):
+    logic.setRater("Bo", 2)
+    later = AppraiseAILogic(scene, runner)
+    assert later.restore()
+    assert (later.file.path, later.rater, later.round, later.study) == (logic.file.path, "Bo", 2, "A")
+    later.cleanup()
+
+
+def test_the_form_needs_only_the_standard_library():
+    code = "import AppraiseAILib.logic, lungrisk.appraise.advice, lungrisk.appraise.summaries"
+    folders = [folder for folder in sys.path if folder.endswith(("AppraiseAI", "src"))]
+    done = subprocess.run(
+        [sys.executable, "-S", "-c", f"import sys; sys.path += {folders!r}; {code}"], capture_output=True
+    )
+    assert done.returncode == 0, done.stderr

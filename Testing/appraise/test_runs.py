@@ -1,0 +1,62 @@
+import pytest
+
+from lungrisk.appraise import read_review
+from lungrisk.files import stamp, to_json
+
+CLEAN_SPLIT = {"method": "random", "by_patient": True, "preprocessing_fitted_on_training_only": True}
+TEST_COHORT = {"name": "external", "role": "test", "n": 90}
+
+
+@pytest.fixture
+def started(lungrisk, tmp_path):
+    def start(*options, **facts):
+        (tmp_path / "run.json").write_text(to_json({**stamp("run", 1), "method": "survival", **facts}))
+        return lungrisk("appraise", "from-run", tmp_path, "--json", *options)
+
+    return start
+
+
+def test_a_run_that_says_nothing_answers_nothing(started):
+    found = started(tuning=False, subgroups=[], baselines=[], calibration={"plot": False}).json
+    assert (found["answers"], sum(gap["points"] for gap in found["lacks"])) == ({}, 100)
+
+
+@pytest.mark.parametrize(
+    ("facts", "answers"),
+    [
+        ({"cohorts": [TEST_COHORT]}, {}),
+        (
+            {"cohorts": [{**TEST_COHORT, "origin": "external"}]},
+            {"4.i": "multiple", "8.i": "held_out", "8.ii": "external"},
+        ),
+        ({"cohorts": [TEST_COHORT], "split": CLEAN_SPLIT}, {"8.i": "random"}),
+        (
+            {"cohorts": [TEST_COHORT], "split": {**CLEAN_SPLIT, "rows_seen_in_training": 0}},
+            {"8.i": "random", "8.iii": "no"},
+        ),
+        ({"split": {"rows_seen_in_training": 3}}, {"8.iii": "yes"}),
+        ({"discrimination": [{"metric": "AUC", "value": 0.8, "ci": [None, None]}]}, {"15.i": "without_significance"}),
+        ({"baselines": [{"name": "SUVmax", "kind": "regression_other_features"}]}, {}),
+        (
+            {"subgroups": [{"variable": name, "kind": "patient", "performance": True} for name in ("age", "sex")]},
+            {"17.i": "yes", "17.iii": "yes"},
+        ),
+        ({"subgroups": [{"variable": "stage", "kind": "task", "utility": True}] * 2}, {"17.v": "yes"}),
+        ({"preprocessing": {"cleaning": False}}, {"7.iv.cleaning": "not_applicable"}),
+    ],
+)
+def test_only_what_the_run_establishes_is_answered(started, facts, answers):
+    found = started(**facts).json
+    assert (found["answers"], found["evidence"].keys()) == (answers, answers.keys())
+
+
+def test_a_run_joins_a_review_with_its_evidence(started, tmp_path):
+    facts = {"title": "Our model", "synthetic": True, "utility": {"decision_curve": True}}
+    started("--into", tmp_path / "r.lrreview", "--rater=Ann", "--study=Ours", **facts)
+    ((slot, appraisal),) = read_review(tmp_path / "r.lrreview").appraisals.items()
+    assert (slot, appraisal.answers) == (("Ours", "Ann", 1), {"16.i": "decision_curve"})
+    assert "synthetic" in appraisal.evidence["16.i"].note
+
+
+def test_a_damaged_run_is_refused(started):
+    assert "damaged" in started(cohorts=[1]).refusal
