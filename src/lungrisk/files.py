@@ -3,6 +3,8 @@
 import json
 import math
 import os
+import sys
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -56,6 +58,33 @@ def write_files(contents: Mapping[Path, str | bytes], overwrite: bool = False) -
             scratch = pending.enter_context(atomic_path(path, overwrite))
             scratch.write_bytes(content.encode() if isinstance(content, str) else content)
     return list(contents)
+
+
+@contextmanager
+def locked(path: Path, timeout_seconds: float = 30) -> Iterator[None]:
+    """Take turns with other processes at changing `path`. The system frees the lock of one that crashes."""
+    with path.with_name(f".{path.name}.lock").open("ab") as lock:
+        deadline = time.monotonic() + timeout_seconds
+        while not _try_lock(lock.fileno()):
+            if time.monotonic() > deadline:
+                raise Refusal(f"Another program has kept {path} locked for {timeout_seconds:g} s. Try again.")
+            time.sleep(0.02)
+        yield
+
+
+def _try_lock(descriptor: int) -> bool:
+    try:
+        if sys.platform == "win32":
+            import msvcrt
+
+            msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
+        else:
+            import fcntl
+
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except (BlockingIOError, PermissionError):
+        return False
+    return True
 
 
 def to_json(value: Any, indent: int | None = None) -> str:

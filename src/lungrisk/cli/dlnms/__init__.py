@@ -1,0 +1,11 @@
+"""`lungrisk dlnms`."""
+
+from argparse import ArgumentParser
+
+from lungrisk.cli.dlnms import case, cohort, evaluation
+
+
+def configure(parser: ArgumentParser) -> None:
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for module in (case, cohort, evaluation):
+        module.add_commands(commands)

@@ -1,0 +1,197 @@
+"""A cohort table: which scans, boxes and labels its rows name."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lungrisk.errors import Refusal
+from lungrisk.files import PathLike
+from lungrisk.imaging.box import Box
+from lungrisk.imaging.scan import Scan
+from lungrisk.tables import Table, column_key, is_missing, read_table
+
+TABLE_NAME = "cohort.csv"
+DEFAULT_TARGETS = ("N1", "N2")
+TRAIN, VALID = "train", "valid"
+REFERENCE_STANDARDS = ("systematic dissection", "limited dissection", "biopsy")
+MAX_CASES = 200_000
+
+_PATH_COLUMNS = ("ct", "pet", "roi")
+_TYPED_NUMBERS = ("weight_kg", "height_m", "dose_mbq", "half_life_s")
+_YES_NO = {
+    **dict.fromkeys(("1", "1.0", "1,0", "1.00", "1,00", "yes", "y", "true", "positive", "pos", "+"), True),
+    **dict.fromkeys(("0", "0.0", "0,0", "0.00", "0,00", "no", "n", "false", "negative", "neg"), False),
+}
+_SPLITS = {
+    **dict.fromkeys(("train", "training", "trainset", "trainingset"), TRAIN),
+    **dict.fromkeys(("val", "valid", "validation", "validationset"), VALID),
+}
+_STANDARD_WORDS = {
+    **dict.fromkeys(("systematic", "snd"), REFERENCE_STANDARDS[0]),
+    **dict.fromkeys(("limited", "lnd", "sampling"), REFERENCE_STANDARDS[1]),
+    **dict.fromkeys(("biopsy", "ebus", "tbna"), REFERENCE_STANDARDS[2]),
+}
+
+
+@dataclass(frozen=True)
+class Case:
+    """One row. `problems` lists the cells that could not be read, so that one bad row stops no other."""
+
+    case_id: str = ""
+    ct: Path | None = None
+    pet: Path | None = None
+    roi: Path | None = None
+    box_lps: str = ""
+    roi_name: str | None = None
+    pet_units: str | None = None
+    typed: dict[str, Any] = field(default_factory=dict)  # Values that the PET's header lacks
+    patient_id: str = ""
+    eligible: str = "unknown"
+    split: str = ""
+    reference_standard: str = ""
+    problems: tuple[str, ...] = ()
+
+    @property
+    def has_box(self) -> bool:
+        return bool(self.roi or self.box_lps)
+
+    @property
+    def reported_apart(self) -> bool:
+        """Limited dissection and biopsy can miss nodes, so such labels are not learnt from."""
+        return self.reference_standard in REFERENCE_STANDARDS[1:]
+
+    def read_box(self) -> Box:
+        if self.roi and self.box_lps:
+            raise Refusal("The case has both a roi and a box_lps. Keep one.")
+        if self.roi:
+            from lungrisk.imaging.box_files import read_box
+
+            return read_box(self.roi, self.roi_name)
+        if not self.box_lps:
+            raise Refusal("The case has no box yet. Draw one, or fill in roi or box_lps.")
+        return Box.parse(self.box_lps)
+
+    def read_scans(self, around: np.ndarray | None) -> dict[str, Scan]:
+        from lungrisk.imaging.reading import read_pair
+
+        if self.problems:
+            raise Refusal(" ".join(self.problems))
+        ct, pet = read_pair(self.ct, self.pet, around=around, pet_units=self.pet_units, typed=self.typed or None)
+        return {modality: scan for modality, scan in (("pet", pet), ("ct", ct)) if scan is not None}
+
+    def fingerprint(self) -> str:
+        """Changes when anything that is read for this case does."""
+        import hashlib
+
+        states = []
+        for path in filter(None, (self.ct, self.pet, self.roi)):
+            # One file of a DICOM series stands for its neighbours too.
+            is_single = path.is_file() and path.name.lower().endswith((".nii", ".gz", ".nrrd", ".mha", ".json"))
+            root = path.parent if path.is_file() else path
+            files = [path] if is_single else (Path(top, name) for top, _, names in os.walk(root) for name in names)
+            stats = [file.stat() for file in files if not file.name.startswith(".") and file.exists()]
+            states.append((str(path), sorted((stat.st_size, stat.st_mtime_ns) for stat in stats)))
+        inputs = (states, self.box_lps, self.roi_name, self.pet_units, self.typed, self.eligible, self.problems)
+        return hashlib.sha256(repr(inputs).encode()).hexdigest()[:32]
+
+
+@dataclass(frozen=True)
+class Cohort:
+    path: Path
+    table: Table
+    cases: list[Case]
+
+    def labels(self, target: str) -> np.ndarray:
+        """1, 0, or NaN where unknown."""
+        if problems := self.label_problems(target):
+            raise Refusal(" ".join(problems[:5]))
+        return self.readable_labels(target)
+
+    def readable_labels(self, target: str) -> np.ndarray:
+        return np.array([_YES_NO.get(cell.casefold(), np.nan) for cell in self.table.text(target)], dtype=float)
+
+    def label_problems(self, target: str) -> list[str]:
+        return [
+            f"{self.table.source}, line {line}: '{cell}' in column '{target}' is no label. Write 1, 0 or nothing."
+            for line, cell in zip(self.table.lines, self.table.text(target), strict=True)
+            if cell.casefold() not in _YES_NO and not is_missing(cell)
+        ]
+
+    def with_columns(self, added: Mapping[str, Sequence[Any]], destination: PathLike) -> tuple[list[str], list[Any]]:
+        """The header and rows of this table with more columns, and with paths that hold at `destination`."""
+        replaced = {column_key(name) for name in added}
+        columns: dict[str, Sequence[Any]] = {
+            name: cells for name, cells in self.table.columns.items() if column_key(name) not in replaced
+        }
+        for name in _PATH_COLUMNS:
+            if heading := self.table.find(name):
+                columns[heading] = [relative_path(getattr(case, name), Path(destination).parent) for case in self.cases]
+        columns.update(added)
+        return list(columns), list(zip(*columns.values(), strict=True))
+
+
+def read_cohort(path: PathLike, encoding: str | None = None) -> Cohort:
+    """`path` is a table, or a cohort folder."""
+    path = Path(path, TABLE_NAME) if Path(path).is_dir() else Path(path)
+    table = read_table(path, encoding, expected=("case_id", "box_lps", *_PATH_COLUMNS))
+    table.require("case_id")
+    if not 0 < len(table) <= MAX_CASES:
+        raise Refusal(f"{path} has {len(table):,} cases. A cohort holds 1 to {MAX_CASES:,}.")
+    names = ("case_id", "patient_id", "box_lps", "roi_name", "pet_units", "eligible", "split", "reference_standard")
+    blank = [""] * len(table)
+    columns = {
+        name: table.text(name) if table.find(name) else blank
+        for name in (*names, *_PATH_COLUMNS, *_TYPED_NUMBERS, "injection_time")
+    }
+    numbers = {name: table.number_readings(name) for name in _TYPED_NUMBERS if table.find(name)}
+    # Test cohorts that differ only in letter case are one cohort.
+    splits = {column_key(cell): cell for cell in reversed(columns["split"])} | _SPLITS
+    rows = (dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True))
+    return Cohort(path, table, [_case(row, path.absolute().parent, numbers, splits) for row in rows])
+
+
+def relative_path(path: Path | None, folder: Path) -> str:
+    if path is None:
+        return ""
+    try:
+        return Path(os.path.relpath(path.resolve(), folder.resolve())).as_posix()
+    except ValueError:  # Another Windows drive
+        return str(path)
+
+
+def _case(row: dict[str, str], folder: Path, numbers: dict[str, Any], splits: dict[str, str]) -> Case:
+    case_id = row["case_id"]
+    row = {name: "" if is_missing(cell) else cell for name, cell in row.items()}
+    problems = [] if case_id else ["The row has no case_id."]
+    eligible = _YES_NO.get(row["eligible"].casefold())
+    if row["eligible"] and eligible is None:
+        problems.append(f"eligible is '{row['eligible']}'. Write yes, no or unknown.")
+    standards = {name for word, name in _STANDARD_WORDS.items() if word in row["reference_standard"].casefold()}
+    if row["reference_standard"] and len(standards) != 1:
+        problems.append(
+            f"reference_standard is '{row['reference_standard']}'. Write {', '.join(REFERENCE_STANDARDS)} or nothing."
+        )
+    typed = {name: readings[row[name]] for name, readings in numbers.items() if row[name]}
+    problems += [reading for reading in typed.values() if isinstance(reading, str)]
+    if row["injection_time"]:
+        typed["injection_time"] = row["injection_time"]
+    ct, pet, roi = (folder / row[name].replace("\\", "/") if row[name] else None for name in _PATH_COLUMNS)
+    return Case(
+        case_id,
+        ct,
+        pet,
+        roi,
+        box_lps=row["box_lps"],
+        roi_name=row["roi_name"] or None,
+        pet_units=row["pet_units"].casefold() or None,
+        typed=typed,
+        patient_id=row["patient_id"],
+        eligible={True: "yes", False: "no", None: "unknown"}[eligible],
+        split=splits[column_key(row["split"])] if row["split"] else "",
+        reference_standard=standards.pop() if len(standards) == 1 else "",
+        problems=tuple(problems),
+    )

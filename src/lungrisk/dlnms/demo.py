@@ -1,0 +1,71 @@
+"""The DLNMS part of `lungrisk demo`, and the recipe of the shipped phantom model.
+
+`python -m lungrisk.dlnms.demo` trains that model again.
+"""
+
+import shutil
+import tempfile
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from lungrisk import progress
+from lungrisk.dlnms import picture, wording
+from lungrisk.dlnms.architecture import Architecture
+from lungrisk.dlnms.case_report import write_case_report
+from lungrisk.dlnms.cohort import read_cohort
+from lungrisk.dlnms.model import PHANTOM_MODEL, load_model
+from lungrisk.dlnms.phantoms import SAMPLE_SEED, make_phantom, write_phantoms
+from lungrisk.dlnms.training.settings import Settings
+from lungrisk.dlnms.validation import validate
+from lungrisk.files import write_file
+
+
+def train_on_phantoms(folder: Path, count: int, epochs: int, overwrite: bool = False) -> dict[str, Any]:
+    from lungrisk.dlnms.training.trainer import train
+
+    cohort = read_cohort(write_phantoms(count, 0, folder / "phantoms", overwrite))
+    settings = Settings(Architecture(backbone="narrow"), epochs=epochs, learning_rate=4e-3, test_fraction=0.2)
+    return train(cohort, folder / "model.lrmodel", settings, overwrite)
+
+
+def run_demo(folder: Path, overwrite: bool = False) -> dict[str, Any]:
+    if find_spec("torch"):
+        trained = train_on_phantoms(folder, count=300, epochs=14, overwrite=overwrite)
+        model, cohort, done = trained["model"], trained["cohort"], "Trained on 300 phantoms"
+    else:
+        cohort = write_phantoms(60, 1, folder / "phantoms", overwrite)
+        model, done = PHANTOM_MODEL, 'Used the shipped model, since training needs pip install ".[train]"'
+    evaluation = validate(model, cohort, folder / "evaluation", overwrite=overwrite)
+
+    progress.report("Scoring a new case")
+    case = make_phantom(SAMPLE_SEED, whole_chest=True)
+    diameter = round(case.truth["true_diameter_mm"])
+    result = load_model(model).score(
+        case.ct, case.pet, case.box, eligible="yes", diameter_mm=diameter, location="peripheral"
+    )
+    scores = [
+        f"{name} {wording.score_line(entry)}; true label {case.labels[name]}"
+        for name, entry in result["scores"].items()
+    ]
+    caption = [
+        ", ".join(f"{name} {value}" for name, value in list(wording.measurement_facts(result).items())[:4]),
+        *scores,
+        wording.DEMONSTRATION,
+    ]
+    png = picture.result_png(result.planes, result.gradcam, result["suv_max"], caption)
+    return {
+        "summary": f"{done}. A new phantom scores {'. '.join(scores)}.",
+        "model": model,
+        "picture": write_file(folder / "result.png", png, overwrite),
+        "report": write_case_report(result, folder / "case", model, title="a new phantom", overwrite=overwrite)[
+            "report"
+        ],
+        "evaluation": evaluation["report"],
+        "scores": result["scores"],
+    }
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        shutil.copyfile(train_on_phantoms(Path(scratch), count=600, epochs=16)["model"], PHANTOM_MODEL)

@@ -1,0 +1,58 @@
+"""Reading many cases on all cores, in order, with only a few in memory."""
+
+import logging
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, Future
+from typing import TypeVar
+
+from lungrisk.dlnms.backends import core_count
+from lungrisk.dlnms.cohort import Case
+from lungrisk.errors import Refusal, explain
+
+Result = TypeVar("Result")
+
+_FEWEST_CASES_FOR_PROCESSES = 12  # Starting them takes as long as reading a few cases.
+_IDLE_SECONDS = 10  # After which a reader ends, also when its parent was killed.
+
+
+def each_case(task: Callable[[Case], Result], cases: Sequence[Case]) -> Iterator[Result | Refusal]:
+    """Each case's result, or why it has none. Processes, because parsing DICOM headers holds the interpreter lock."""
+    if len(cases) < _FEWEST_CASES_FOR_PROCESSES or core_count() == 1:
+        yield from (_attempt(task, case) for case in cases)
+        return
+    from loky import get_reusable_executor
+
+    def submit(case: Case) -> Future:
+        return get_reusable_executor(core_count(), timeout=_IDLE_SECONDS).submit(_attempt, task, case)
+
+    def result(case: Case, future: Future) -> Result | Refusal:
+        try:
+            return future.result()
+        except BrokenExecutor:  # One crash fails every case in flight, so each is tried again alone.
+            try:
+                return submit(case).result()
+            except BrokenExecutor:
+                return Refusal("Reading this case crashed the reader. Its files may be damaged or too large.")
+
+    pending: deque[tuple[Case, Future]] = deque()
+    try:
+        for case in cases:
+            pending.append((case, submit(case)))
+            if len(pending) > 2 * core_count():
+                yield result(*pending.popleft())
+        while pending:
+            yield result(*pending.popleft())
+    finally:
+        for _, future in pending:
+            future.cancel()
+
+
+def _attempt(task: Callable[[Case], Result], case: Case) -> Result | Refusal:
+    try:
+        return task(case)
+    except Exception as error:
+        message = explain(error)
+        if message is None:
+            logging.exception("A case could not be read.")
+        return Refusal(message or f"LungRisk could not read this case ({type(error).__name__}: {error}).")

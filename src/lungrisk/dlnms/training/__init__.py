@@ -1,0 +1,1 @@
+"""Training DLNMS networks. `settings` and `splits` need no torch; the rest does."""

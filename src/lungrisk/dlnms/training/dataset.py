@@ -1,0 +1,124 @@
+"""From a cohort to the cases that a run learns from, with every problem of the cohort listed at once."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from lungrisk.dlnms.calibration import MIN_CASES_A_CLASS
+from lungrisk.dlnms.cohort import TRAIN, VALID, Case, Cohort
+from lungrisk.dlnms.training.crops import Crop, prepare_crops
+from lungrisk.dlnms.training.settings import Settings
+from lungrisk.dlnms.training.splits import complete_splits, split_problems
+from lungrisk.errors import Refusal
+
+LEFT_OUT = "not trained on"
+_MOST_PROBLEMS_SHOWN = 200
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """The usable cases. `rows` are their places in the cohort, and `labels` is (case, target) with NaN for unknown."""
+
+    targets: list[str]
+    rows: np.ndarray
+    crops: list[Crop]
+    labels: np.ndarray
+    patients: np.ndarray
+    splits: np.ndarray
+    left_out: dict[int, str]  # Row: reason
+
+    def known(self, target: int, cases: np.ndarray) -> np.ndarray:
+        return np.flatnonzero(cases & ~np.isnan(self.labels[:, target]))
+
+
+def chosen_targets(cohort: Cohort, named: Sequence[str], defaults: Sequence[str]) -> list[str]:
+    for target in named:
+        cohort.table.require(target)
+    targets = list(dict.fromkeys(named)) or [target for target in defaults if cohort.table.find(target)]
+    if not targets:
+        raise Refusal(f"{cohort.path} has no column {' or '.join(defaults)}. Name the label columns with --targets.")
+    return targets
+
+
+def reason_to_leave_out(case: Case) -> str | None:
+    if case.eligible == "no":
+        return "not eligible"
+    if case.reported_apart:
+        return f"staged by {case.reference_standard}"
+    return None if case.has_box else "no box yet"
+
+
+def patient_of(case: Case, patient_key: str | None) -> str:
+    """The table's word, else the scan's own patient, else the scan itself, which may hold several lesions."""
+    return f"id {case.patient_id}" if case.patient_id else f"scan {patient_key or case.pet or case.ct}"
+
+
+def refuse_all(cohort: Cohort, problems: Sequence[str]) -> None:
+    if problems:
+        more = [f"and {len(problems) - _MOST_PROBLEMS_SHOWN} more."] * (len(problems) > _MOST_PROBLEMS_SHOWN)
+        listed = "".join(f"\n- {problem}" for problem in [*problems[:_MOST_PROBLEMS_SHOWN], *more])
+        raise Refusal(f"{cohort.path} cannot be used until these are mended:{listed}")
+
+
+def class_problems(target: str, part: str, labels: np.ndarray, patients: np.ndarray) -> list[str]:
+    negatives, positives = (len(set(patients[labels == label])) for label in (0, 1))
+    if min(negatives, positives) >= MIN_CASES_A_CLASS:
+        return []
+    cause = (
+        "one class only"
+        if not min(negatives, positives)
+        else f"too few {'positives' if positives <= negatives else 'negatives'}"
+    )
+    return [
+        f"{target} has {cause} {part}: {positives} positive and {negatives} negative patients, "
+        f"where at least {MIN_CASES_A_CLASS} of each are needed."
+    ]
+
+
+def load_dataset(cohort: Cohort, targets: list[str], settings: Settings, cache: Path) -> Dataset:
+    cases = cohort.cases
+    problems = [problem for target in targets for problem in cohort.label_problems(target)]
+    repeats = Counter(case.case_id for case in cases)
+    problems += [f"The case_id '{name}' is on {count} rows." for name, count in repeats.items() if count > 1]
+    labels = np.column_stack([cohort.readable_labels(target) for target in targets])
+    left_out = {}
+    for row, case in enumerate(cases):
+        if reason := reason_to_leave_out(case) or ("no known label" if np.isnan(labels[row]).all() else None):
+            left_out[row] = reason
+    wanted = [row for row in range(len(cases)) if row not in left_out]
+    crops: dict[int, Crop] = {}
+    for row, crop in zip(
+        wanted, prepare_crops([cases[row] for row in wanted], settings.architecture.modalities, cache), strict=True
+    ):
+        if isinstance(crop, Refusal):
+            problems.append(f"Case {cases[row].case_id} (line {cohort.table.lines[row]}): {crop}")
+        elif crop.other_tracer:
+            left_out[row] = "not FDG"
+        else:
+            crops[row] = crop
+
+    rows = np.array([row for row in wanted if row not in left_out], dtype=int)
+    patients = np.array(
+        [patient_of(cases[row], crops[row].patient_key if row in crops else None) for row in rows], dtype=str
+    )
+    given = [cases[row].split if cases[row].split != LEFT_OUT else "" for row in rows]
+    problems += split_problems(patients.tolist(), given, [cases[row].case_id for row in rows])
+    splits = complete_splits(
+        patients, given, labels[rows], settings.valid_fraction, settings.test_fraction, settings.seed
+    )
+    for target, column in zip(targets, labels[rows].T, strict=True):
+        in_all = class_problems(target, "in the usable cases", column, patients)
+        problems += in_all or [
+            problem
+            for split, part in ((TRAIN, "to train on"), (VALID, "to validate on"))
+            for problem in class_problems(target, part, column[splits == split], patients[splits == split])
+        ]
+    if problems and left_out:
+        problems.append(
+            "Left out: " + ", ".join(f"{n} {reason}" for reason, n in Counter(left_out.values()).items()) + "."
+        )
+    refuse_all(cohort, problems)
+    return Dataset(targets, rows, [crops[row] for row in rows], labels[rows], patients, splits, left_out)

@@ -1,0 +1,46 @@
+"""What a user chooses about a training run, and the paper's fixed recipe."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from lungrisk.dlnms.architecture import Architecture
+from lungrisk.errors import Refusal
+
+BATCH_SIZE = 32
+WEIGHT_DECAY = 0.05
+MIXUP_ALPHA = 0.2
+FOCAL_GAMMA = 2
+WARM_UP_SHARE = 0.05
+FINAL_RATE_SHARE = 0.1
+
+
+@dataclass(frozen=True)
+class Settings:
+    architecture: Architecture = field(default_factory=Architecture)
+    targets: tuple[str, ...] = ()  # By default, those of N1 and N2 that the cohort has
+    epochs: int = 100
+    learning_rate: float | None = None  # By default the paper's, and a tenth of it for fine-tuning
+    seed: int = 0
+    valid_fraction: float = 0.2
+    test_fraction: float = 0.0
+    folds: int = 0
+    pretrained: str = "imagenet"  # Or "none", or the path of a .safetensors file
+    start: Path | None = None  # A model to fine-tune, whose architecture is then used
+    device: str = "auto"
+    cache: Path | None = None  # A folder in which prepared crops are kept for later runs
+
+    @property
+    def rate(self) -> float:
+        return self.learning_rate if self.learning_rate is not None else 1e-4 if self.start else 1e-3
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.epochs <= 10_000:
+            raise Refusal("The number of epochs must be between 1 and 10,000.")
+        if not 0 < self.rate <= 1:
+            raise Refusal("The learning rate must be above 0 and at most 1.")
+        if not (self.valid_fraction > 0 and self.test_fraction >= 0 and self.valid_fraction + self.test_fraction < 1):
+            raise Refusal(
+                "The validation fraction must be above 0, and with the test fraction must leave cases to train on."
+            )
+        if self.folds and not 2 <= self.folds <= 20:
+            raise Refusal("Cross-validation takes 2 to 20 folds.")

@@ -1,0 +1,56 @@
+"""Splitting by patient, with each combination of labels spread evenly."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from lungrisk.dlnms.cohort import TRAIN, VALID
+
+TEST = "test"
+
+
+def split_problems(patients: Sequence[str], splits: Sequence[str], case_ids: Sequence[str]) -> list[str]:
+    cases_in: dict[str, dict[str, str]] = defaultdict(dict)
+    for patient, split, case_id in zip(patients, splits, case_ids, strict=True):
+        if split:
+            cases_in[patient].setdefault(split, case_id)
+    return [
+        "One patient is in several splits: "
+        + ", ".join(f"case {case} in {split}" for split, case in found.items())
+        + "."
+        for found in cases_in.values()
+        if len(found) > 1
+    ]
+
+
+def complete_splits(
+    patients: np.ndarray,
+    given: Sequence[str],
+    labels: np.ndarray,
+    valid_fraction: float,
+    test_fraction: float,
+    seed: int,
+) -> np.ndarray:
+    """A split for every case. Given ones stay, except that validation is drawn from `train` if there is none."""
+    known = {patient: split for patient, split in zip(patients, given, strict=True) if split}
+    splits = np.array([known.get(patient, "") for patient in patients], dtype=object)
+    open_cases = (splits == "") | ((splits == TRAIN) & (VALID not in known.values()))
+    if open_cases.any():
+        valid_fraction *= VALID not in known.values()
+        shares = [valid_fraction, test_fraction, 1 - valid_fraction - test_fraction]
+        parts = deal(patients[open_cases], labels[open_cases], shares, seed)
+        splits[open_cases] = np.array([VALID, TEST, TRAIN], dtype=object)[parts]
+    return splits
+
+
+def deal(patients: np.ndarray, labels: np.ndarray, shares: Sequence[float], seed: int) -> np.ndarray:
+    """Each case's part. `labels` is (case, target). The order of the rows does not matter."""
+    names, patient_of_case = np.unique(patients, return_inverse=True)
+    strata = np.full((len(names), labels.shape[1]), -1.0)
+    np.maximum.at(strata, patient_of_case, np.nan_to_num(labels, nan=-1))
+    part_of_patient, counts = np.zeros(len(names), int), np.zeros(len(shares))
+    for dealt, patient in enumerate(np.lexsort([np.random.default_rng(seed).random(len(names)), *strata.T]), 1):
+        part = part_of_patient[patient] = np.argmax(np.multiply(shares, dealt) - counts)  # The one furthest behind
+        counts[part] += 1
+    return part_of_patient[patient_of_case]
