@@ -48,7 +48,8 @@ def predict(table, model_path, out):
     inputs, _ = encoded(frame, encoding)
     model = CoxPH(network(inputs.shape[1]))
     model.net.load_state_dict(weights)
-    survival = model.predict_surv_df(inputs, baseline_hazards_=hazards)
+    model.baseline_hazards_, model.baseline_cumulative_hazards_ = hazards, hazards.cumsum()
+    survival = model.predict_surv_df(inputs)
     results = {f"survival_{months}m": survival.loc[months].to_numpy() for months in (12, 36, 60)}
     frame.assign(risk=model.predict(inputs).ravel(), **results).to_csv(out, index=False)
 

@@ -23,6 +23,7 @@ PATIENCE = 10
 BATCH_ROWS = (256, 1024)
 MAX_VALIDATION_ROWS = 30_000
 MAX_STEPS = 3000
+_BLOCK_ROWS = 4096
 
 
 @contextmanager
@@ -65,7 +66,6 @@ def fit_linear_path(problem: Problem, start: Weights, sample: np.ndarray) -> Wei
     penalty = torch.from_numpy(problem.linear_penalty)
     given = torch.from_numpy(risks_of(problem, start, sample))
     floor = torch.from_numpy(np.where(problem.rising, -start["linear"][..., 0], -np.inf))
-    curvature_rows = slice(None, None, sample.shape[1] // 50_000 + 1)
 
     def objective(change: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         risks = (given + (inputs @ change.float()[..., None])[..., 0]).requires_grad_()
@@ -78,7 +78,7 @@ def fit_linear_path(problem: Problem, start: Weights, sample: np.ndarray) -> Wei
         progress.report("Fitting the linear path")
         gradient = (slopes.float()[:, None] @ inputs)[:, 0] + penalty * change
         free = ((change > floor) | (gradient < 0)).double()
-        curvature = _curvature(inputs, slopes + risk_sets.events, curvature_rows) + penalty.diag()
+        curvature = _curvature(inputs, slopes + risk_sets.events) + penalty.diag()
         curvature = curvature * free[:, None] * free[..., None]
         step = (torch.linalg.pinv(curvature, rtol=1e-7, hermitian=True) @ (gradient * free)[..., None])[..., 0]
         if (gradient * step).sum(1).max() < max(1e-9, 1e-3 * min(problem.settings.penalty, 1)):
@@ -94,17 +94,18 @@ def fit_linear_path(problem: Problem, start: Weights, sample: np.ndarray) -> Wei
     return {**start, "linear": start["linear"] + change.numpy()[..., None]}
 
 
-def _curvature(inputs: torch.Tensor, expected_deaths: torch.Tensor, rows: slice) -> torch.Tensor:
+def _curvature(inputs: torch.Tensor, expected_deaths: torch.Tensor) -> torch.Tensor:
     """The Hessian but for the drift of the risk set's mean over time. It sets the pace, not the answer."""
-    inputs, weights = inputs[:, rows].double(), expected_deaths[:, rows, None].clamp(min=1e-12)
-    weights = weights / weights.sum(1, keepdim=True)
-    centred = inputs - (weights * inputs).sum(1, keepdim=True)
-    return (weights * centred).mT @ centred * expected_deaths.sum(1)[:, None, None]
+    weights = expected_deaths[..., None].clamp(min=1e-12)
+    mean = (weights.float().mT @ inputs).double() / weights.sum(1, keepdim=True)
+    rows = _BLOCK_ROWS // len(inputs)
+    blocks = zip(inputs.split(rows, 1), weights.sqrt().split(rows, 1), strict=True)
+    return sum(scaled.mT @ scaled for scaled in ((block - mean) * root for block, root in blocks))  # type: ignore[return-value]
 
 
 def risks_of(problem: Problem, weights: Weights, sample: np.ndarray) -> np.ndarray:
     tensors = {name: torch.from_numpy(weight).float() for name, weight in weights.items()}
-    blocks = np.array_split(sample, sample.shape[1] // 2048 + 1, axis=1)
+    blocks = np.array_split(sample, sample.shape[1] * len(weights["linear"]) // _BLOCK_ROWS + 1, axis=1)
     return (
         torch.cat([log_hazards(tensors, torch.from_numpy(problem.inputs[rows])) for rows in blocks], 1).double().numpy()
     )

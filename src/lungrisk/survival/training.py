@@ -172,7 +172,7 @@ def _problem(
         raise Refusal("The inputs are the same for every training patient. Choose others.")
     if len(names) * len(cohort) > MAX_MATRIX_CELLS:
         raise Refusal(
-            f"{len(cohort):,} rows of {len(names):,} encoded columns are over the limit of {MAX_MATRIX_CELLS:,} cells."
+            f"{len(cohort):,} rows of {len(names):,} columns are over the limit of {MAX_MATRIX_CELLS:,} cells."
         )
     rising = [
         isinstance(item, LevelInput) and item.rising and ">=" in name for item in inputs for name in item.columns()

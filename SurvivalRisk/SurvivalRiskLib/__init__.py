@@ -1,0 +1,1 @@
+"""The SurvivalRisk module: its logic, its panel and its self-test."""

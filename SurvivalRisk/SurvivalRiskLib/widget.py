@@ -1,0 +1,190 @@
+"""The SurvivalRisk panel: a model and a table, shared by the Patient, Cohort and Model card tabs."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import qt
+import slicer
+import vtk
+from slicer.i18n import tr as _
+from slicer.ScriptedLoadableModule import ScriptedLoadableModuleWidget
+from slicer.util import VTKObservationMixin
+
+from lungrisk.errors import Refusal
+from lungrisk.files import PathLike
+from lungrisk.store import MODEL_SUFFIX
+from lungrisk.survival import wording
+from lungrisk.tables.reading import WORKBOOK_SUFFIXES
+from lungrisk.workstation.dialogs import askForFile
+from lungrisk.workstation.installer import ensurePackages
+from lungrisk.workstation.qt_runner import QtRunner
+from lungrisk.workstation.widgets import JobBar, Notice, silently
+from SurvivalRiskLib.cohort_tab import CohortTab
+from SurvivalRiskLib.logic import SurvivalRiskLogic
+from SurvivalRiskLib.patient_tab import PatientTab
+
+_EDITING_PAUSE_MS = 300
+
+
+class SurvivalRiskWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
+    def __init__(self, parent: Any = None) -> None:
+        ScriptedLoadableModuleWidget.__init__(self, parent)
+        VTKObservationMixin.__init__(self)
+        self._modelPaths = [""]
+        self._layoutBefore: int | None = None
+
+    def setup(self) -> None:
+        super().setup()
+        scene = slicer.mrmlScene
+        self.logic = SurvivalRiskLogic(scene, QtRunner())
+        page = slicer.util.loadUI(self.resourcePath("UI/SurvivalRisk.ui"))
+        self.layout.addWidget(page)
+        self.ui = ui = slicer.util.childWidgetVariables(page)
+        self.notice, self.jobs = Notice(), JobBar()
+        for widget in (self.notice.widget, self.jobs.widget):
+            ui.messages.layout().addWidget(widget)
+        self.patient, self.cohort = PatientTab(self), CohortTab(self)
+        self._tableEdited = qt.QTimer(page)
+        self._tableEdited.setSingleShot(True)
+        self._tableEdited.interval = _EDITING_PAUSE_MS
+        self._tableEdited.connect("timeout()", lambda: self.act(self._readTable))
+
+        ui.tableSelector.setMRMLScene(scene)
+        ui.tableSelector.connect("currentNodeChanged(vtkMRMLNode*)", self._onTableSelected)
+        ui.modelBox.connect("activated(int)", lambda at: self.act(lambda: self.setModel(self._modelPaths[at])))
+        ui.tabs.connect("currentChanged(int)", lambda _index: self._fitTabs())
+        self.onClick(ui.modelButton, self._openModel)
+        self.onClick(ui.tableButton, self.openTable)
+        for event in (scene.EndImportEvent, scene.EndCloseEvent):
+            self.addObserver(scene, event, self._onSceneChanged)
+        self._fitTabs()
+        self.act(self._readTable)
+
+    def enter(self) -> None:
+        manager = slicer.app.layoutManager()
+        if manager and manager.layout != slicer.vtkMRMLLayoutNode.SlicerLayoutOneUpPlotView:
+            self._layoutBefore = manager.layout
+            manager.setLayout(slicer.vtkMRMLLayoutNode.SlicerLayoutOneUpPlotView)
+        self.refresh()
+
+    def exit(self) -> None:
+        """Give the user their layout back, unless they have chosen another meanwhile."""
+        manager, before, self._layoutBefore = slicer.app.layoutManager(), self._layoutBefore, None
+        if manager and before is not None and manager.layout == slicer.vtkMRMLLayoutNode.SlicerLayoutOneUpPlotView:
+            manager.setLayout(before)
+
+    def cleanup(self) -> None:
+        self.removeObservers()
+        self._tableEdited.stop()
+        self.jobs.cleanup()
+        self.logic.cleanup()
+
+    def onClick(self, button: Any, action: Callable[[], object]) -> None:
+        button.connect("clicked()", lambda: self.act(action))
+
+    def act(self, action: Callable[[], object]) -> None:
+        """Do what the user asked, and show the outcome."""
+        if not self.jobs.busy:
+            self.jobs.notice.clear()
+        with self.notice.catching():
+            action()
+        self.refresh()
+
+    def refresh(self) -> None:
+        self.patient.refresh()
+        manager = slicer.app.layoutManager()
+        if manager and manager.plotViewCount and self.parent.isEntered:
+            manager.plotWidget(0).mrmlPlotViewNode().SetPlotChartNodeID(self.logic.plot.chart.GetID())
+        try:
+            self._showModel()
+        except Refusal as refusal:
+            self.ui.cardBox.setPlainText(str(refusal))
+
+    def folder(self) -> Path:
+        state = self.logic.parameters.values()
+        return Path(state["tableFile"] or state["model"] or Path(slicer.app.defaultScenePath, "file")).parent
+
+    def _showModel(self) -> None:
+        ui, path = self.ui, self.logic.parameters["model"]
+        if path not in self._modelPaths:
+            self._modelPaths.append(path)
+            ui.modelBox.addItem(Path(path).name)
+        ui.modelBox.currentIndex = self._modelPaths.index(path)
+        card = "\n".join(wording.card_lines(self.logic.model))
+        if card != ui.cardBox.toPlainText():
+            ui.cardBox.setPlainText(card)
+
+    def _openModel(self) -> None:
+        if path := askForFile(_("Open a survival model"), self.folder(), f"{_('Models')} (*{MODEL_SUFFIX})"):
+            self.setModel(path)
+
+    def setModel(self, path: PathLike | None) -> None:
+        self.logic.setModel(path)
+        if self.ui.rowBox.value:
+            self.patient.takeRow()
+        if self.ui.fineTuneBox.checked:
+            self.cohort.suggest()
+
+    def openTable(self, path: PathLike = "") -> None:
+        kinds = f"{_('Tables')} (*.csv *.tsv *.txt *.gz *.xlsx *.xlsm)"
+        if path := path or askForFile(_("Open a table of patients"), self.folder(), kinds):
+            if Path(path).suffix.lower() in WORKBOOK_SUFFIXES:
+                ensurePackages(_("Reading Excel files"), "openpyxl")
+            self._setTable(None, path)
+
+    def _onTableSelected(self, node: Any) -> None:
+        if not slicer.mrmlScene.IsBatchProcessing():
+            self.act(lambda: self._setTable(node))
+
+    def _setTable(self, node: Any, path: PathLike = "") -> None:
+        self.logic.setTable(node, path)
+        if self.ui.rowBox.value:
+            self.logic.clearPatient()
+        self.patient.forgetRow()
+        self._readTable()
+
+    def _onSceneChanged(self, *_event: Any) -> None:
+        self.logic.cleanup()
+        self.patient.forgetRow()
+        if self.parent.isEntered:
+            self.enter()
+        self.act(self._readTable)
+
+    def _onTableModified(self, *_event: Any) -> None:
+        self._tableEdited.start()
+
+    def _readTable(self) -> None:
+        ui, node = self.ui, self.logic.tableNode
+        self.removeObservers(self._onTableModified)
+        if node:
+            self.addObserver(node, vtk.vtkCommand.ModifiedEvent, self._onTableModified)
+        with silently(ui.tableSelector):
+            ui.tableSelector.noneDisplay = _("None") if node else self.logic.tableName or _("None")
+            ui.tableSelector.setCurrentNode(node)
+        ui.rowBox.enabled = ui.predictButton.enabled = ui.trainButton.enabled = ui.evaluateButton.enabled = False
+        if node or self.logic.tableName:
+            self.logic.describeTable(self._showTable, self._showTableProblem)
+        else:
+            self.cohort.showTable(None)
+
+    def _showTable(self, described: dict[str, Any]) -> None:
+        ui = self.ui
+        ui.rowBox.enabled = ui.predictButton.enabled = described["rows"] > 0
+        with silently(ui.rowBox):
+            ui.rowBox.maximum = described["rows"]
+            ui.rowBox.suffix = _(" of {rows:,}").format(**described)
+        if ui.rowBox.value:
+            self.act(self.patient.takeRow)
+        self.cohort.showTable(described)
+
+    def _showTableProblem(self, message: str) -> None:
+        self.notice.warn(message)
+        self.cohort.showTable(None)
+
+    def _fitTabs(self) -> None:
+        """A tab widget is as tall as its tallest page, unless the hidden ones are told not to count."""
+        tabs = self.ui.tabs
+        for at in range(tabs.count):
+            policy = qt.QSizePolicy.Preferred if at == tabs.currentIndex else qt.QSizePolicy.Ignored
+            tabs.widget(at).setSizePolicy(qt.QSizePolicy.Preferred, policy)
