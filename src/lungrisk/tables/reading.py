@@ -50,11 +50,17 @@ def read_table(
 
     `separator` and `header` are for a text file that is described elsewhere and has no header row of its own.
     """
-    keys = {column_key(name) for name in expected}
     if Path(path).suffix.lower() not in WORKBOOK_SUFFIXES:
+        keys = {column_key(name) for name in expected}
         rows = _delimited_rows(read_text(path, encoding), str(path), separator)
         return _tabulate(rows, keys, str(path), header)
-    sheets = {name: _filled(enumerate(grid, 1)) for name, grid in read_sheets(path).items()}
+    return table_in_sheets(read_sheets(path), path, expected)
+
+
+def table_in_sheets(grids: dict[str, list[list[str]]], path: PathLike, expected: Iterable[str] = ()) -> Table:
+    """The table in what `read_sheets` returned, for a caller who has read the workbook already."""
+    keys = {column_key(name) for name in expected}
+    sheets = {name: _filled(enumerate(grid, 1)) for name, grid in grids.items()}
     candidates = {name: rows for name, filled in sheets.items() if (rows := list(filled))}
     hits = {name: max(_hits(cells, keys) for _, cells in rows[:_HEAD_ROWS]) for name, rows in candidates.items()}
     best = [name for name in hits if hits[name] == max(hits.values())]
