@@ -152,7 +152,8 @@ def box_of_voxels(index_to_lps: np.ndarray, low: np.ndarray, high: np.ndarray, m
     margin = np.ceil(margin_mm / np.linalg.norm(steps, axis=0) - 1e-4)
     axes, along_axes = np.linalg.qr(steps)
     center = blank_scan((1, 1, 1), index_to_lps).to_lps((low + high) / 2)
-    return Box.upright(center, np.abs(along_axes) @ (high - low + 1 + 2 * margin), axes.T)
+    size = np.abs(along_axes) @ (high - low + 1 + 2 * margin)
+    return Box.upright(center.round(6), size.round(6), axes.T)
 
 
 def box_to_markups_json(box: Box) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 
 from lungrisk.errors import Refusal
 from lungrisk.files import PathLike, atomic_path, parse_stamped, stamp, to_json
-from lungrisk.imaging import nifti
+from lungrisk.imaging.checked_voxels import read_compressed_meta_image, read_nifti
 from lungrisk.imaging.phantom_mark import has_phantom_mark, mark_phantom
 from lungrisk.imaging.scan import (
     AIR,
@@ -64,9 +64,15 @@ def open_image(path: Path) -> Any:
 
 
 def read_voxels(reader: Any) -> np.ndarray:
-    path = Path(reader.GetFileName())
+    import SimpleITK as sitk
+
+    path, shape = Path(reader.GetFileName()), reader.GetSize()[::-1]
     if reader.GetImageIO() == "NiftiImageIO" and reader.GetNumberOfComponents() == 1:
-        return nifti.read_voxels(path, reader.GetSize()[::-1])
+        return read_nifti(path, shape)
+    if reader.GetImageIO() == "MetaImageIO" and reader.GetNumberOfComponents() == 1:
+        dtype = sitk.GetArrayFromImage(sitk.Image(1, 1, reader.GetPixelID())).dtype
+        if (voxels := read_compressed_meta_image(path, shape, dtype)) is not None:
+            return voxels
     try:
         return np.asarray(_Voxels(reader.Execute()))
     except RuntimeError as error:

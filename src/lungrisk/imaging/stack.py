@@ -116,12 +116,14 @@ class Stack:
 
 
 def find_gaps(depths: np.ndarray, instance_numbers: np.ndarray, thickness_mm: float) -> list[int]:
-    """Tell missing slices from a change of spacing. A gap is a lone double step, or one that the numbering skips."""
+    """Tell missing slices from a change of spacing. A gap is one or two double steps, or a skip in the numbering."""
     steps = np.diff(depths)
     if steps.size < 2:
         return []
     neighbours = np.maximum(np.append(steps[1:], 0), np.append(0, steps[:-1]))
     missing = steps > 1.9 * neighbours
+    pairs = np.flatnonzero(np.minimum(steps[1:-2], steps[2:-1]) > 1.9 * np.maximum(steps[:-3], steps[3:]))
+    missing[[*pairs + 1, *pairs + 2]] = True
     counts = np.diff(instance_numbers)
     if (counts > 0).all() or (counts < 0).all():
         missing |= (np.abs(counts) > np.abs(counts).min()) & (steps > 1.5 * steps.min())

@@ -1,0 +1,118 @@
+import numpy as np
+import pydicom
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from pydicom import uid
+from pydicom.datadict import dictionary_VR, keyword_for_tag
+
+from imaging.generated import HU, SUV, ct, dataset, enhanced, file_of, pet, write
+from lungrisk.errors import Refusal
+from lungrisk.imaging.dicom_header import read_header
+from lungrisk.imaging.dicom_tags import STANDARD_ATTRIBUTES
+from lungrisk.imaging.reading import read_scan
+
+SYNTAXES = [
+    *(uid.ImplicitVRLittleEndian, uid.ExplicitVRLittleEndian, uid.ExplicitVRBigEndian),
+    *(uid.DeflatedExplicitVRLittleEndian, uid.RLELossless),
+]
+
+
+def assert_same(header, theirs):
+    for keyword, vr in STANDARD_ATTRIBUTES.values():
+        if keyword == "TransferSyntaxUID":
+            continue
+        assert (keyword in header) == (keyword in theirs), keyword
+        if keyword not in theirs or theirs[keyword].is_empty:
+            continue
+        values = list(theirs[keyword].value) if theirs[keyword].VM > 1 or vr == b"SQ" else [theirs[keyword].value]
+        if vr == b"SQ":
+            for ours, item in zip(header.sequence(keyword), values, strict=True):
+                assert_same(ours, item)
+        elif vr in (b"DS", b"IS", b"US", b"UL", b"FD"):
+            assert header.numbers(keyword) == tuple(map(float, values)), keyword
+        else:
+            assert header.text(keyword).replace(" ", "") == "\\".join(map(str, values)).replace(" ", ""), keyword
+
+
+def test_the_tags_are_those_of_the_standard():
+    for tag, (keyword, vr) in STANDARD_ATTRIBUTES.items():
+        assert (keyword_for_tag(tag), dictionary_VR(tag)[:2]) == (keyword, vr.decode())
+
+
+@pytest.mark.parametrize(
+    "archive", ["dicom_oddities", "nsclc_R01-005_petct_slab", "sarcoma_STS_001_petct", "suv_dro_ibsi"]
+)
+def test_real_headers_read_as_in_pydicom(unpacked, archive):
+    folders = [folder for folder in unpacked(archive).rglob("*") if folder.is_dir()]
+    files = [file for folder in folders for file in sorted(folder.iterdir())[:3] if file.is_file()]
+    dicom = [file for file in files if pydicom.misc.is_dicom(file)]
+    assert dicom and all(read_header(str(file)) is None for file in set(files) - set(dicom))
+    for file in dicom:
+        assert_same(read_header(str(file)), pydicom.dcmread(file))
+
+
+@pytest.mark.parametrize("syntax", SYNTAXES, ids=lambda syntax: syntax.name)
+@pytest.mark.parametrize("multi_frame", [False, True])
+def test_every_transfer_syntax_gives_the_same_scan(tmp_path, syntax, multi_frame):
+    datasets = enhanced(pet()) if multi_frame else pet()
+    for one in datasets:
+        one["RadiopharmaceuticalInformationSequence"].is_undefined_length = True
+        one.RadiopharmaceuticalInformationSequence[0].is_undefined_length_sequence_item = True
+    write(tmp_path, datasets, syntax)
+    assert_same(read_header(str(file_of(tmp_path, 0))), pydicom.dcmread(file_of(tmp_path, 0)))
+    np.testing.assert_allclose(read_scan(tmp_path, "pet").voxels, SUV, atol=2e-4)
+
+
+def test_jpeg_ls_is_decoded(tmp_path):
+    if pydicom.__version__.startswith("2."):
+        pytest.skip("pydicom 2 cannot write JPEG-LS")
+    np.testing.assert_array_equal(read_scan(write(tmp_path, ct(), uid.JPEGLSLossless), "ct").voxels, HU)
+
+
+def test_a_header_longer_than_the_first_read_with_an_icon_is_read(tmp_path):
+    icon = dataset(Rows=2, Columns=2, BitsAllocated=8, PixelData=bytes(4))
+    icon.is_undefined_length_sequence_item = True
+    datasets = ct(private=[(0x29, "BULK", 0x10, "OB", bytes(200_000))], IconImageSequence=[icon])
+    for one in datasets:
+        one["IconImageSequence"].is_undefined_length = True
+    np.testing.assert_array_equal(read_scan(write(tmp_path, datasets), "ct").voxels, HU)
+
+
+def test_files_without_a_preamble_are_read(tmp_path):
+    for file in write(tmp_path, ct(), uid.ImplicitVRLittleEndian).iterdir():
+        data = file.read_bytes()
+        file.write_bytes(data[144 + int.from_bytes(data[140:144], "little") :])
+    np.testing.assert_array_equal(read_scan(tmp_path, "ct").voxels, HU)
+
+
+@pytest.mark.parametrize("signed", [0, 1])
+def test_unused_high_bits_are_ignored(tmp_path, signed):
+    datasets = ct(BitsStored=12, HighBit=11, PixelRepresentation=signed, RescaleIntercept=0 if signed else -1024)
+    for one, plane in zip(datasets, HU, strict=True):
+        one.PixelData = ((plane + (0 if signed else 1024)).astype("<u2") & 0x0FFF | 0x5000).tobytes()
+    np.testing.assert_array_equal(read_scan(write(tmp_path, datasets), "ct").voxels, HU)
+
+
+@pytest.fixture(scope="module", params=[False, True], ids=["classic", "enhanced"])
+def victim(request, tmp_path_factory):
+    classic = pet(SUV[:3] * 1000)
+    file = file_of(write(tmp_path_factory.mktemp("fuzz"), enhanced(classic) if request.param else classic), 0)
+    return file, file.read_bytes()
+
+
+@settings(max_examples=150)
+@given(
+    st.lists(st.tuples(st.integers(128, 1900), st.sampled_from(b"\0\x01\xff09-e\\ ")), max_size=4),
+    st.integers(100, 6000),
+)
+def test_a_damaged_file_gives_a_scan_or_a_refusal(victim, damage, length):
+    file, original = victim
+    data = bytearray(original)
+    for at, value in damage:
+        data[at % len(data)] = value
+    file.write_bytes(data[:length])
+    try:
+        assert read_scan(file.parent, "pet").voxels.ndim == 3
+    except Refusal as refusal:
+        assert str(refusal)

@@ -1,0 +1,156 @@
+import gc
+import itertools
+import struct
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import SimpleITK as sitk
+
+from imaging.generated import HU, SUV, grid, write
+from imaging.suv_cases import CASES
+from lungrisk.errors import Refusal
+from lungrisk.imaging.image_files import FACTS_KEY, mark_phantom, scan_from_image, to_image, write_scan
+from lungrisk.imaging.phantom_mark import has_phantom_mark
+from lungrisk.imaging.reading import read_scan
+from lungrisk.imaging.scan import Scan, ScanFacts, UnknownUnits
+
+ENDINGS = [".nii.gz", ".nii", ".nrrd", ".mha"]
+CT = Scan(HU, grid(), ScanFacts("HU"))
+PET = Scan(SUV.astype(np.float32), grid(), ScanFacts("SUV"))
+
+
+def foreign(scan, path, compress=False):
+    """As another program would save it, with none of our notes."""
+    image = to_image(scan)
+    for key in image.GetMetaDataKeys():
+        image.EraseMetaData(key)
+    sitk.WriteImage(image, str(path), compress)
+    return path
+
+
+@pytest.mark.parametrize("ending", ENDINGS)
+def test_a_written_pet_reads_back_with_its_units_and_tracer_and_no_name(tmp_path, ending):
+    scan = read_scan(write(tmp_path / "dicom", CASES["gallium-68"]()), "pet")
+    path = write_scan(scan, tmp_path / "肺 scans" / f"pet 一{ending}")
+    back = read_scan(path, "pet")
+    np.testing.assert_array_equal(back.voxels, scan.voxels)
+    np.testing.assert_allclose(back.index_to_lps, scan.index_to_lps, atol=1e-5)
+    assert (back.facts.units, back.facts.tracer, back.facts.is_fdg) == ("SUV", "PSMA-11", False)
+    assert (back.facts == scan.facts) == (ending == ".nrrd") and not back.facts.phantom
+    assert not any(secret in path.read_bytes() for secret in (b"Secret", b"ID-4711", b"19500607"))
+    with pytest.raises(Refusal, match="swapped"):
+        read_scan(path, "ct")
+    with pytest.raises(Refusal, match="already exists"):
+        write_scan(scan, path)
+
+
+@pytest.mark.parametrize("ending", ENDINGS)
+def test_any_tracer_name_can_be_written(tmp_path, ending):
+    facts = ScanFacts("SUV", tracer='氟 "a"\\n:= b; ' * 9, is_fdg=False)
+    back = read_scan(write_scan(replace(PET, facts=facts), tmp_path / f"a{ending}"), "pet").facts
+    assert back.is_fdg is False and (ending != ".nrrd" or back == facts)
+
+
+@pytest.mark.parametrize("ending", [*ENDINGS, ".nhdr", ".mhd"])
+def test_a_foreign_pet_needs_its_units_stated(tmp_path, ending):
+    path = foreign(PET, tmp_path / f"pet{ending}")
+    with pytest.raises(UnknownUnits, match="--pet-units suv"):
+        read_scan(path, "pet")
+    with pytest.raises(Refusal, match="only be stated as suv"):
+        read_scan(path, "pet", pet_units="bqml")
+    np.testing.assert_array_equal(read_scan(path, "pet", pet_units="suv").voxels, PET.voxels)
+
+
+@pytest.mark.parametrize("ending", ENDINGS)
+@pytest.mark.parametrize("compress", [False, True])
+@pytest.mark.parametrize("keep", [0, 100, 1000, -30])
+def test_a_truncated_file_is_refused(tmp_path, ending, compress, keep):
+    path = foreign(CT, tmp_path / f"ct{ending}", compress)
+    path.write_bytes(path.read_bytes()[:keep])
+    with pytest.raises(Refusal, match="cut short"):
+        read_scan(path, "ct", around=np.array([[-20.0, 10, -100]]))
+
+
+@pytest.mark.parametrize("ending", [".nii.gz", ".nrrd", ".mha"])
+def test_a_corrupt_compressed_file_is_refused(tmp_path, ending):
+    path = write_scan(PET, tmp_path / f"pet{ending}")
+    data = bytearray(path.read_bytes())
+    data[-2000] ^= 0x10
+    path.write_bytes(data)
+    with pytest.raises(Refusal, match="damaged"):
+        read_scan(path, "pet")
+
+
+@pytest.mark.parametrize("ending", ENDINGS)
+def test_nan_stays_nan(tmp_path, ending):
+    voxels = PET.voxels.copy()
+    voxels[3, 4, 5] = np.nan
+    back = read_scan(write_scan(replace(PET, voxels=voxels), tmp_path / f"pet{ending}"), "pet")
+    np.testing.assert_array_equal(back.voxels, voxels)
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i1", "u2", "i2", "u4", "i4", "i8", "f4", "f8"])
+def test_scaled_nifti_reads_as_in_simpleitk(tmp_path, dtype):
+    path = foreign(replace(CT, voxels=(HU % 100).astype(dtype)), tmp_path / "ct.nii")
+    data = bytearray(path.read_bytes())
+    struct.pack_into("<2f", data, 112, 2.5, -1024)
+    path.write_bytes(data)
+    np.testing.assert_array_equal(read_scan(path, "ct").voxels, sitk.GetArrayFromImage(sitk.ReadImage(str(path))))
+
+
+def test_only_one_static_volume_is_a_scan(tmp_path):
+    image = to_image(CT)
+    sitk.WriteImage(sitk.JoinSeries([image]), str(tmp_path / "one.nrrd"))
+    np.testing.assert_array_equal(read_scan(tmp_path / "one.nrrd", "ct").voxels, HU)
+    for other in (sitk.JoinSeries([image, image]), sitk.Compose([image] * 3), image[:, :, 0]):
+        sitk.WriteImage(other, str(tmp_path / "other.nii"))
+        with pytest.raises(Refusal, match=r"several frames|flat"):
+            read_scan(tmp_path / "other.nii", "ct")
+
+
+def test_a_header_past_the_size_limit_is_refused_before_it_is_read(tmp_path):
+    (tmp_path / "huge.nrrd").write_text(
+        "NRRD0004\ntype: short\ndimension: 3\nsizes: 9000 9000 9000\nendian: little\nencoding: raw\n\n"
+    )
+    with pytest.raises(Refusal, match="over the limit"):
+        read_scan(tmp_path / "huge.nrrd", "ct")
+
+
+def test_a_newer_format_and_an_unknown_ending_are_refused(tmp_path):
+    image = to_image(PET)
+    image.SetMetaData(FACTS_KEY, '{"format": "lungrisk scan", "format_version": 2}')
+    with pytest.raises(Refusal, match="newer LungRisk"):
+        scan_from_image(image, "pet")
+    with pytest.raises(Refusal, match=r"\.nii\.gz"):
+        write_scan(PET, tmp_path / "pet.png")
+
+
+def test_a_scan_shares_an_images_memory_and_outlives_it():
+    image = to_image(CT)
+    address = sitk.GetArrayViewFromImage(image).ctypes.data
+    part = scan_from_image(image, "ct").voxels[2:]
+    assert part.ctypes.data == address + HU[:2].nbytes
+    image += 5
+    del image
+    gc.collect()
+    np.testing.assert_array_equal(part, HU[2:])
+
+
+@pytest.mark.parametrize("ending", ENDINGS)
+@pytest.mark.parametrize(("scan", "modality"), [(CT, "ct"), (PET, "pet")])
+def test_a_phantom_is_known_without_its_header(tmp_path, ending, scan, modality):
+    marked = mark_phantom(scan)
+    np.testing.assert_allclose(marked.voxels, scan.voxels, rtol=2e-7, atol=int(modality == "ct"))
+    far_corner = np.array([[10.0, 40, -67]])
+    assert read_scan(foreign(marked, tmp_path / f"a{ending}"), modality, around=far_corner).facts.phantom
+    assert read_scan(write_scan(marked.around(far_corner), tmp_path / f"b{ending}"), modality).facts.phantom
+    assert not read_scan(foreign(scan, tmp_path / f"c{ending}"), modality, pet_units="suv").facts.phantom
+
+
+@pytest.mark.parametrize("scan", [CT, PET, replace(PET, voxels=np.zeros((5, 6, 7)))])
+def test_the_mark_survives_flips_exchanged_axes_and_a_wider_type(scan):
+    voxels = mark_phantom(scan).voxels
+    for axes, flips in itertools.product(itertools.permutations(range(3)), [(), (0,), (1, 2), (0, 1, 2)]):
+        assert has_phantom_mark(np.flip(voxels.transpose(axes), flips).astype(float))
+        assert not has_phantom_mark(np.flip(scan.voxels.transpose(axes), flips))

@@ -1,0 +1,183 @@
+import json
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from pydicom import uid
+
+from imaging.generated import F18, SUV, activity, code, grid, pet, write
+from imaging.suv_cases import BODY_KG, CASES, REFUSED, injected, philips
+from lungrisk.errors import Refusal
+from lungrisk.imaging.decay import Moment, elapsed_s, typed_moment
+from lungrisk.imaging.reading import read_scan
+from lungrisk.imaging.scan import MissingSuvInput, UnknownUnits
+
+
+@pytest.fixture
+def read(tmp_path):
+    return lambda datasets, **options: read_scan(write(tmp_path, datasets), "pet", **options)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_each_rule_gives_the_suv_that_was_encoded(read, name):
+    scan = read(CASES[name]())
+    assert scan.voxels.dtype == np.float32
+    np.testing.assert_allclose(scan.voxels, SUV, atol=2e-4)
+    np.testing.assert_allclose(scan.index_to_lps, grid(), atol=1e-9)
+    assert bool(scan.facts.warnings) == (name in ("philips factors that disagree", "injection date-time blanked"))
+
+
+@pytest.mark.parametrize("name", [name for name in CASES if "private" in name or "philips" in name])
+def test_private_values_are_read_without_their_vr(tmp_path, name):
+    scan = read_scan(write(tmp_path, CASES[name](), uid.ImplicitVRLittleEndian), "pet")
+    np.testing.assert_allclose(scan.voxels, SUV, atol=2e-4)
+
+
+@pytest.mark.parametrize("name", REFUSED)
+def test_a_pet_without_an_suv_is_refused_with_its_cause(read, name):
+    make, words, names = REFUSED[name]
+    with pytest.raises(Refusal, match=words) as caught:
+        read(make())
+    assert getattr(caught.value, "names", None) == names
+
+
+def test_the_record_has_the_factor_and_all_behind_it_but_no_date_or_name(read):
+    facts = read(pet()).facts
+    assert facts.suv == {
+        "factor": pytest.approx(80_000 / (3e8 * 0.5 ** (3600 / F18))),
+        "uptake_min": 60, "decay_correction": "START", "header_units": "BQML", "typed": [],
+        "reference_time": "11:00:00", "reference_source": "the series time", "injection_time": "10:00:00",
+        "weight_kg": 80, "dose_mbq": 300, "half_life_s": F18,
+    }
+    assert not any(secret in repr(facts) for secret in ("Secret", "4711", "1950", "20250301"))
+
+
+def test_missing_values_can_be_typed_in_and_are_recorded(read):
+    typed = {"weight_kg": "80,0", "dose_mbq": "300 MBq", "injection_time": "10:00", "half_life_s": F18}
+    scan = read(pet(PatientWeight=55, RadiopharmaceuticalInformationSequence=None), typed=typed)
+    np.testing.assert_allclose(scan.voxels, SUV, atol=2e-4)
+    assert set(scan.facts.suv["typed"]) == set(typed)
+    assert scan.facts.suv["replaced"] == {"weight_kg": 55}
+    assert "typed in" in scan.facts.units_source
+
+
+def test_typed_height_and_sex_convert_lean_mass_suv(read):
+    lean = pet(SUV * BODY_KG["LBM", "M"] / 80, Units="GML", SUVType="LBM", PatientSize=None, PatientSex="")
+    np.testing.assert_allclose(read(lean, typed={"height_m": 1.7, "sex": "male"}).voxels, SUV, atol=2e-4)
+
+
+def test_a_typed_weight_overrules_the_philips_suv_factor(read):
+    counts = philips(activity() / 1.7, float(f"{1.7 * (SUV / activity()).mean():.6g}"), 1.7)
+    np.testing.assert_allclose(read(counts, typed={"weight_kg": 40}).voxels, SUV / 2, atol=2e-4)
+
+
+def test_a_late_scan_is_accepted_once_its_injection_time_is_confirmed(read):
+    late = injected(activity(5 * 3600), RadiopharmaceuticalStartDateTime=None, RadiopharmaceuticalStartTime="060000")
+    scan = read(late, typed={"injection_time": "6:00"})
+    np.testing.assert_allclose(scan.voxels, SUV, atol=2e-4)
+    assert "300 minutes" in scan.facts.warnings[0]
+
+
+def test_a_typed_value_that_does_not_count_is_said_not_to(read):
+    facts = read(pet(SUV, Units="GML"), typed={"weight_kg": 60}).facts
+    assert facts.suv["typed"] == [] and "does not depend on the typed weight" in facts.warnings[0]
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [{"weight_kg": "heavy"}, {"weight_kg": "nan"}, {"dose_mbq": 3e8}, {"height_m": 170}, {"sex": "x"}, {"age": 3}]
+    + [{"injection_time": text} for text in ("25:00", "noon", "2025-02-30 10:00")],
+)
+def test_a_bad_typed_value_is_named(read, typed):
+    with pytest.raises(Refusal) as caught:
+        read(pet(), typed=typed)
+    assert not isinstance(caught.value, MissingSuvInput)
+    assert any(str(part) in str(caught.value) for part in next(iter(typed.items())))
+
+
+@pytest.mark.parametrize(
+    "text", ["14:05", "14:05:00", "1405", "140500", "14.05", "2:05 pm", "2025-03-01T14:05", "14：05"]
+)
+def test_an_injection_time_may_be_spelled_in_many_ways(text):
+    assert str(typed_moment(text)) == "14:05:00"
+
+
+@given(st.integers(0, 86399), st.integers(0, 20000), st.integers(-4000, 4000))
+def test_uptake_time_ignores_midnight_and_shifted_dates(start, uptake, shift):
+    assert elapsed_s(Moment(start, 739000), Moment((start + uptake) % 86400, 739000 + shift), F18) == uptake
+
+
+@pytest.mark.parametrize(
+    ("make", "words"),
+    [
+        (lambda: pet(PatientWeight=260), "weight of 260 kg"),
+        (lambda: injected(RadionuclideTotalDose=8.1), "dose of 8.1 MBq"),
+        (lambda: pet(SeriesTime="101000", AcquisitionTime="101000"), "10 minutes"),
+        (lambda: pet(SeriesTime="104000"), "frame times give 11:00:00"),
+        (lambda: injected(RadionuclideCodeSequence=code("35337001", "^68^Gallium")), "not that of Ga-68"),
+        (lambda: injected(RadiopharmaceuticalStartTime="090000"), "two injection times"),
+        (lambda: pet(CorrectedImage=None), "whether it is attenuation-corrected"),
+    ],
+)
+def test_implausible_values_are_flagged(read, make, words):
+    assert words in " ".join(read(make()).facts.warnings)
+
+
+@pytest.mark.parametrize(
+    ("changes", "is_fdg"),
+    [
+        ({"Radiopharmaceutical": "Fluorodeoxyglucose"}, True),
+        ({"Radiopharmaceutical": "Fludeoxyglucose F 18"}, True),
+        ({"Radiopharmaceutical": "2-deoxy-2-[18F]fluoro-D-glucose"}, True),
+        ({"Radiopharmaceutical": None, "RadiopharmaceuticalCodeSequence": code("35321007", "x")}, True),
+        ({"Radiopharmaceutical": "PSMA-1007", "RadiopharmaceuticalCodeSequence": code("35321007", "FDG")}, False),
+        ({"Radiopharmaceutical": "18F-FLT"}, False),
+        ({"Radiopharmaceutical": "NaF -- sodium fluoride"}, False),
+        ({"Radiopharmaceutical": None, "RadiopharmaceuticalCodeSequence": code("126503", "Flubatine", "DCM")}, False),
+        ({"Radiopharmaceutical": "FDG", "RadionuclideHalfLife": 4057.7}, False),
+        ({"Radiopharmaceutical": None, "header": {"SeriesDescription": "WB_PSMA_AC"}}, False),
+        ({"Radiopharmaceutical": "Solution"}, None),
+        ({"Radiopharmaceutical": None}, None),
+    ],
+)
+def test_the_tracer_is_known_as_fdg_or_not(read, changes, is_fdg):
+    assert read(injected(**changes)).facts.is_fdg is is_fdg
+
+
+def test_units_may_be_stated_only_where_the_header_does_not_contradict_them(tmp_path):
+    unitless = write(tmp_path / "a", pet(SUV, Units=None))
+    with pytest.raises(UnknownUnits):
+        read_scan(unitless, "pet")
+    for folder in (unitless, write(tmp_path / "b", pet(SUV, Units="GML"))):
+        np.testing.assert_allclose(read_scan(folder, "pet", pet_units="SUV").voxels, SUV, atol=2e-4)
+    for name in ("bqml", "gml LBM F"):
+        with pytest.raises(Refusal, match="its header says"):
+            read_scan(write(tmp_path / name, CASES[name]()), "pet", pet_units="suv")
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["PHILIPS_BQML", "PHILIPS_CNTS_AND_BQML_SUV", "SIEMENS", "GE_MEDICAL_AND_BQML", "BQML_AC_DT_lessThan_S_DT_SIEMENS"],
+)
+def test_real_vendor_headers_give_their_published_factors(read, test_data, name):
+    headers = json.loads((test_data / "imaging" / "vendor_headers" / f"{name}.json").read_text())
+    published = json.loads((test_data / "imaging" / "expected.json").read_text())["vendor_headers"][name]
+
+    def each(k):
+        header = {key: value.strip() if isinstance(value, str) else value for key, value in headers[k].items()}
+        factors = header.pop("PhilipsPETPrivateGroup")
+        given = {key: header.pop(key) for key in list(header) if key.startswith("Radio")}
+        private = [
+            (0x7053, "Philips PET Private Group", 9 * ("Act" in key), "DS", factors[key].strip()) for key in factors
+        ]
+        sequence = injected(**{"RadiopharmaceuticalStartDateTime": None} | given)[
+            0
+        ].RadiopharmaceuticalInformationSequence
+        return header | {"RadiopharmaceuticalInformationSequence": sequence, "private": private}
+
+    vendor = next(vendor for vendor in ("PHILIPS", "SIEMENS", "GE") if vendor in name)
+    facts = read(pet(SUV[: len(headers)], Manufacturer=vendor, each=each)).facts
+    assert facts.suv["factor"] == pytest.approx(published["published_suvbw_factor"], rel=1e-8)
+    if name == "PHILIPS_BQML":  # The scanner's own two factors settle which start time it used.
+        assert facts.suv["factor"] == pytest.approx(0.003515736 / 4.709921, rel=2e-4)

@@ -1,0 +1,77 @@
+"""The voxels of NIfTI and compressed MetaImage files.
+
+ITK gives their geometry, so that it is Slicer's. It does not give their voxels, because it reads a truncated NIfTI or
+a corrupt stream without complaint, and turns a NIfTI's NaN into 0.
+"""
+
+import gzip
+import os
+import re
+import struct
+import zlib
+from pathlib import Path
+
+import numpy as np
+
+from lungrisk.errors import Refusal
+
+_TYPES = {2: "u1", 4: "i2", 8: "i4", 16: "f4", 64: "f8", 256: "i1", 512: "u2", 768: "u4", 1024: "i8", 1280: "u8"}
+_HEADER_BYTES = 348
+_CHUNK_BYTES = 1 << 20
+
+
+def read_nifti(path: Path, shape: tuple[int, ...]) -> np.ndarray:
+    with path.open("rb") as file:
+        stream = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
+        try:
+            header = stream.read(_HEADER_BYTES)
+            order = "<" if struct.unpack_from("<i", header)[0] == _HEADER_BYTES else ">"
+            (code,) = struct.unpack_from(f"{order}h", header, 70)
+            start, slope, intercept = struct.unpack_from(f"{order}3f", header, 108)
+            if code not in _TYPES:
+                raise Refusal(f"{path} does not hold one plain number for each voxel, so it is not a scan.")
+            voxels = np.empty(shape, order + _TYPES[code])
+            stream.seek(max(int(start), _HEADER_BYTES))
+            target = voxels.reshape(-1).view(np.uint8).data
+            for at in range(0, len(target), _CHUNK_BYTES):
+                chunk = target[at : at + _CHUNK_BYTES]
+                if stream.readinto(chunk) != len(chunk):
+                    raise _damaged(path)
+            stream.read(1)  # Reaching the end makes gzip check its checksum.
+        except (EOFError, gzip.BadGzipFile, zlib.error, struct.error) as error:
+            raise _damaged(path) from error
+    voxels = voxels.astype(voxels.dtype.newbyteorder("="), copy=False)
+    if np.isfinite([slope, intercept]).all() and slope != 0 and (slope, intercept) != (1, 0):
+        voxels = voxels.astype(np.float32, copy=False)
+        voxels *= slope
+        voxels += intercept
+    return voxels
+
+
+def read_compressed_meta_image(path: Path, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray | None:
+    """None if the file is not one compressed stream."""
+    fields = {}
+    with path.open("rb") as file:
+        for line in file:
+            name, _, value = line.partition(b"=")
+            fields[name.strip()] = value.strip()
+            if name.strip() == b"ElementDataFile":
+                break
+        source = os.fsdecode(fields.get(b"ElementDataFile", b"LIST"))
+        if fields.get(b"CompressedData", b"").lower() != b"true" or re.search(r"^LIST|%", source):
+            return None
+        stream = file.read() if source.upper() == "LOCAL" else (path.parent / source).read_bytes()
+    is_big_endian = any(name.endswith(b"ByteOrderMSB") and fields[name].lower() == b"true" for name in fields)
+    inflater = zlib.decompressobj(zlib.MAX_WBITS | 32)
+    try:
+        data = inflater.decompress(stream, int(np.prod(shape)) * dtype.itemsize + 1)
+        voxels = np.frombuffer(data, dtype.newbyteorder(">" if is_big_endian else "<")).reshape(shape)
+    except (ValueError, zlib.error) as error:
+        raise _damaged(path) from error
+    if not inflater.eof:
+        raise _damaged(path)
+    return voxels.astype(dtype, copy=False)
+
+
+def _damaged(path: Path) -> Refusal:
+    return Refusal(f"{path} is cut short or damaged. Copy or export it again.")
