@@ -12,7 +12,7 @@ from benchmarks.harness import (
     reference_data,
 )
 from lungrisk import appraise
-from lungrisk.appraise import Evidence, Review, ReviewFile, Slot, read_review, write_review
+from lungrisk.appraise import Evidence, Review, ReviewFile, read_review, write_review
 from lungrisk.appraise.citations import parse_citations
 from lungrisk.appraise.demo import RATERS, made_up_review
 from lungrisk.appraise.rubric import DOMAINS, ITEMS, QUESTIONS
@@ -92,7 +92,7 @@ def _peers(review: Review, data: Path) -> list[list[object]]:
         [slot.study, slot.rater, *(span.low for span in (s.total, *s.domains.values(), *s.items.values()))]
         for slot, s in ((slot, appraisal.score) for slot, appraisal in review.appraisals.items())
     ]
-    long = pd.DataFrame(rows, columns=list(Slot._fields[:2]) + ["total", *DOMAINS, *ITEMS])
+    long = pd.DataFrame(rows, columns=["study", "rater", "total", *DOMAINS, *ITEMS])
     varying = [name for name in long.columns[2:] if long[name].nunique() > 1]
     ris = (read_text(data / "citations" / "embase.ris") + "\n") * 100
     contests = {

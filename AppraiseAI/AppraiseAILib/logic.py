@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from lungrisk.appraise.merging import additions
-from lungrisk.appraise.review import CONSENSUS, Appraisal, Changes, Evidence, Review, Slot, Spellings, Study
+from lungrisk.appraise.review import CONSENSUS, Appraisal, Changes, Evidence, Review, Slot, Spellings, Study, name_key
 from lungrisk.appraise.review_file import SUFFIX, ReviewFile, write_review
 from lungrisk.appraise.rubric import QUESTIONS
 from lungrisk.appraise.runs import appraise_run
@@ -118,7 +118,7 @@ class AppraiseAILogic:
             raise Refusal("Give the study a short name, such as its first author and year.")
         for other, known in file.review.studies.items():
             sameDoi = study.doi and study.doi.casefold() == known.doi.casefold()
-            if other != formerName and (sameDoi or other.casefold() == name.casefold()):
+            if other != formerName and (sameDoi or name_key(other) == name_key(name)):
                 raise Refusal(f"The study '{other}' already has that {'DOI' if sameDoi else 'name'}.")
         changes: Changes = {name: study}
         if formerName and formerName != name:
@@ -155,9 +155,9 @@ class AppraiseAILogic:
     def saveRaterCopy(self, path: PathLike) -> None:
         write_review(path, self._freshFile().review.without_answers())
 
-    def appraiseRun(self, path: PathLike) -> None:
+    def appraiseRun(self, path: PathLike, replaceAnswers: bool = False) -> None:
         started = appraise_run(path, self._namedRater())
-        self._absorb(started, replaceAnswers=False)
+        self._absorb(started, replaceAnswers)
         self.round = 1
         self.selectStudy(next(iter(started.studies)))
 

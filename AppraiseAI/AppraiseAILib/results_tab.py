@@ -79,7 +79,8 @@ class ResultsTab(Tab):
                 self._show(summaries.icc_basis(measure, result[measure]), [_("Score"), "ICC(2,1)", _("95% CI")], rows)
             else:
                 rows = summaries.correlation_table(result)[1]
-                caption = _("Spearman's correlation in {count} studies.").format(count=rows[0][1])
+                caption = _("Spearman's correlation. Studies: {count}. Left out for want of a value: {without}.")
+                caption = caption.format(count=rows[0][1], without=len(result["studies_without_value"]))
                 rows = [[name, _decimals(rho), _interval(low, high), shown(p)] for name, _n, rho, low, high, p in rows]
                 self._show(caption, [_("Score"), "rho", _("95% CI"), "p"], rows)
 

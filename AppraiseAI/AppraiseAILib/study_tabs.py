@@ -60,7 +60,7 @@ class StudiesTab(Tab):
         self.panel.run(self.logic.readForImport(paths, replaceAnswers), finish)
 
     def startFromRun(self, path: Any) -> None:
-        self.logic.appraiseRun(path)
+        self.logic.appraiseRun(path, self.ui.replaceBox.checked)
         self.panel.showTab(self.panel.gaps)
         message = _("The run answered {count} questions, each with a note. The rest are yours.")
         self.panel.notice.inform(message.format(count=len(self.logic.appraisal.answers)))

@@ -110,9 +110,10 @@ def test_correlation_with_experts_or_a_column(lungrisk, tmp_path):
     assert found["ci"][0] < found["rho"] < found["ci"][1]
 
     rows = [f"{study.upper()};{at},5" for at, study in enumerate(review.studies)]
-    (tmp_path / "t.csv").write_text("\n".join(["Study;Citations", *reversed(rows), "Another;1"]))
+    (tmp_path / "t.csv").write_text("\n".join(["Study;Citations", *reversed(rows[1:]), "Another;1"]))
     found = lungrisk("appraise", "correlate", path, "--table", tmp_path / "t.csv", "--column=citations", "--json").json
-    assert found["total"]["rho"] == pytest.approx(stats.spearmanr(totals, range(12))[0])
+    assert found["total"]["rho"] == pytest.approx(stats.spearmanr(totals[1:], range(11))[0])
+    assert found["studies_without_value"] == ["Made-up study 1"]
     assert "no column 'size'" in lungrisk("appraise", "correlate", path, "--column=size").refusal
 
 

@@ -53,6 +53,11 @@ def test_blanks_stay_open_and_the_file_names_the_rater(lungrisk, tmp_path):
     assert (entry["total_range"], entry["items"]["20"], len(entry["unanswered"])) == ([5, 100], 5, 68)
 
 
+def test_one_name_typed_in_several_ways_is_one(table):
+    review = table("study,rater,round,1.i\nLi et al.,José,1,Y\nLI  ET AL,jose\u0301,２,N\n")
+    assert list(review.appraisals) == [("Li et al.", "José", 1), ("Li et al.", "José", 2)]
+
+
 def test_na_is_read_by_the_rest_of_the_table(table):
     def answers(text):
         return table(text).appraisals[Slot("A", "Ann")].answers

@@ -1,7 +1,10 @@
+import numpy as np
 import pytest
 
 from lungrisk.appraise import read_review
+from lungrisk.appraise.demo import run_demo
 from lungrisk.files import stamp, to_json
+from lungrisk.tables import write_table
 
 CLEAN_SPLIT = {"method": "random", "by_patient": True, "preprocessing_fitted_on_training_only": True}
 TEST_COHORT = {"name": "external", "role": "test", "n": 90}
@@ -60,3 +63,39 @@ def test_a_run_joins_a_review_with_its_evidence(started, tmp_path):
 
 def test_a_damaged_run_is_refused(started):
     assert "damaged" in started(cohorts=[1]).refusal
+
+
+def test_a_real_dlnms_evaluation(lungrisk, tmp_path):
+    chance = np.random.default_rng(0)
+    rows = []
+    for case in range(240):
+        probability = chance.uniform(0.05, 0.95)
+        label, split = int(chance.random() < probability), ("train", "elsewhere")[case % 2]
+        rows.append([case, split, label, probability, probability, chance.choice(["F", "M"])])
+    table = write_table(tmp_path / "t.csv", ["case_id", "split", "N2", "N2_score", "N2_probability", "sex"], rows)
+    done = lungrisk("dlnms", "evaluate", table, "--origin=elsewhere=external", "--out", tmp_path / "out")
+    assert done.status == 0, done.err
+    found = lungrisk("appraise", "from-run", tmp_path / "out", "--json").json
+    expected = {"8.ii": "external", "15.i": "with_significance", "15.iii": "plot", "16.i": "decision_curve"}
+    assert found["answers"].items() >= {**expected, "17.i": "yes"}.items()
+    assert "8.iii" in found["unanswered"]  # Nothing says how the model that scored the table was trained.
+    assert {gap["item"]: gap["points"] for gap in found["lacks"]}["9"] == 5
+    assert found["contradictions"] == []
+
+
+def test_a_real_survival_evaluation(lungrisk, tmp_path):
+    chance = np.random.default_rng(0)
+    rows = []
+    for stage in chance.integers(3, size=150):
+        death, last_seen = chance.exponential(90 / (1 + stage)), chance.uniform(20, 120)
+        patient = [chance.integers(45, 80), chance.choice(["F", "M"]), "adenocarcinoma", ("IA", "IIB", "IIIA")[stage]]
+        rows.append([*patient, 1 + min(death, last_seen), int(death < last_seen)])
+    table = write_table(tmp_path / "t.csv", ["age", "sex", "histology", "stage", "months", "died"], rows)
+    done = lungrisk("survival", "evaluate", table, "--time=months", "--event=died", "--out", tmp_path / "out")
+    assert done.status == 0, done.err
+    found = lungrisk("appraise", "from-run", tmp_path / "out", "--json").json
+    assert found["answers"].items() >= {"4.iii": "yes", "10.ii": "yes", "15.i": "with_significance"}.items()
+    assert (found["grade"], found["contradictions"]) == (None, [])
+
+    demo = run_demo(tmp_path / "demo", overwrite=False, runs=[tmp_path / "out" / "run.json"])
+    assert list(read_review(demo["review"]).appraisals.values())[-1].answers == found["answers"]

@@ -79,11 +79,11 @@ class ReviewBuilder:
         if not fields.get("rater"):
             raise Refusal(f"{place} names no rater.")
         written = fields.get("round") or "1"
-        round_number = re.fullmatch(r"(?:round|r)?\s*0*([1-9]\d?)(?:[.,]0+)?", written, re.IGNORECASE)
-        if not round_number:
+        digits = re.fullmatch(r"(?:round|r)?\s*(\d\d?)(?:[.,]0+)?(?:e\+0+)?", written, re.IGNORECASE)
+        if not digits or not int(digits[1]):
             raise Refusal(f"{place}: the round is '{written}', but must be a whole number from 1 to 99.")
         rater = self._raters(fields["rater"])
-        slot = Slot(study, rater, 1 if rater == CONSENSUS else int(round_number[1]))
+        slot = Slot(study, rater, 1 if rater == CONSENSUS else int(digits[1]))
         if self.review.appraisals.setdefault(slot, appraisal) != appraisal:
             raise Refusal(
                 f"{place} and {self._places[slot]} are different appraisals of '{study}' by {slot.who}. "

@@ -7,25 +7,30 @@ from lungrisk.appraise.merging import unused_name
 from lungrisk.appraise.review import Review, Study, bare_doi, year_in
 from lungrisk.errors import Refusal
 
-_RECORD_START = re.compile(r"^\ufeff?(?=TY {1,2}- |PMID- )", re.MULTILINE)
-_RECORD_END = re.compile(r"^ER {1,2}-", re.MULTILINE)
+_RECORD_START = re.compile(r"\n\ufeff?(?=TY {1,2}- |PMID- )")
+_RECORD_END = re.compile(r"\nER {1,2}-")
 # A value runs on until the next tag. Only these tags are read, which skips most of a record.
 _FIELD = re.compile(
     r"\n(PMID|TI|T1|BTI|DO|LID|AID|UR|L2|L3|M3|PY|Y1|DA|DP|AU|A1|CN|JF|JT|T2|JO|JA) {0,2}-(?: |$)"
     r"(.*(?:\n(?![A-Z][A-Z0-9]{1,3} {0,2}-(?: |$)).+)*)",
     re.MULTILINE,
 )
-_SPACING = re.compile(r"[ \t\n]{2,}|[\t\n]")
 
 
 def holds_citations(text: str) -> bool:
     """A file's ending proves nothing: PubMed exports are named .nbib, .txt and even .ris."""
-    return bool(_RECORD_START.search(text[:4000].replace("\r", "\n")))
+    return bool(_records(text[:4000]))
+
+
+def _records(text: str) -> list[str]:
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    return _RECORD_START.split(f"\n{text}")[1:]
 
 
 def parse_citations(text: str, source: object = "The file") -> list[Study]:
     """Every record in file order, duplicates included."""
-    records = _RECORD_START.split(text.replace("\r\n", "\n").replace("\r", "\n"))[1:]
+    records = _records(text)
     if not records:
         raise Refusal(f"{source} holds no RIS or PubMed records.")
     if records[-1].startswith("TY") and not _RECORD_END.search(records[-1]):
@@ -47,7 +52,7 @@ def citation_review(studies: list[Study]) -> Review:
 def _study(record: str) -> Study:
     fields = defaultdict(list)
     for tag, value in _FIELD.findall(f"\n{record}"):
-        if value := _SPACING.sub(" ", value).strip():
+        if value := (" ".join(map(str.strip, value.split("\n"))) if "\n" in value else value).strip():
             fields[tag].append(value)
 
     def values(*tags: str) -> list[str]:

@@ -102,6 +102,7 @@ def _widen(sheet: Any, first: int, item_row: int, needed: int) -> int:
     while sheet.cell(item_row, last + 1).data_type == "f":
         last += 1
     shift = first + needed - 1 - last
+    own_column = re.compile(rf"\b{get_column_letter(first)}(?=\d)")
     over_studies = re.compile(rf":{get_column_letter(last)}(?=\d)")
     widths = {at: sheet.column_dimensions[get_column_letter(at)].width for at in range(last + 1, sheet.max_column + 1)}
     for row in sheet.iter_rows(min_col=last + 1):
@@ -118,11 +119,10 @@ def _widen(sheet: Any, first: int, item_row: int, needed: int) -> int:
         sheet.delete_cols(last + shift + 1, -shift)
     for row in range(1, sheet.max_row + 1):
         model = sheet.cell(row, first)
-        formula = Translator(model.value, model.coordinate) if model.data_type == "f" else None
+        # A study's formulas refer only to its own column and to Options.
+        pieces = own_column.split(model.value) if model.data_type == "f" else None
         for column in range(last + 1, last + shift + 1):
-            cell = sheet.cell(
-                row, column, formula.translate_formula(col_delta=column - first) if formula else model.value
-            )
+            cell = sheet.cell(row, column, get_column_letter(column).join(pieces) if pieces else model.value)
             cell._style = copy(model._style)
     for letter in [letter for letter, size in sheet.column_dimensions.items() if (size.min or first) >= first]:
         del sheet.column_dimensions[letter]

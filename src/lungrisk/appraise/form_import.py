@@ -7,7 +7,7 @@ from pathlib import Path
 
 from lungrisk.appraise.cells import FIELD_OF_HEADING, ReviewBuilder, answer_in
 from lungrisk.appraise.form_layout import Grid, Layout, address, cell_at, find_layout
-from lungrisk.appraise.review import Appraisal, Evidence, Review, bare_doi
+from lungrisk.appraise.review import Appraisal, Evidence, Review, bare_doi, name_key
 from lungrisk.errors import Refusal
 from lungrisk.tables import column_key
 
@@ -27,7 +27,7 @@ class _Column:
 
     @property
     def study(self) -> str:
-        return next((self.fields[name].casefold() for name in _IDENTITY if name in self.fields), "")
+        return next((name_key(self.fields[name]) for name in _IDENTITY if name in self.fields), "")
 
 
 def read_form(sheets: dict[str, Grid], path: Path, rater: str) -> Review | None:

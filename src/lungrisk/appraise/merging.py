@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-from lungrisk.appraise.review import CONSENSUS, Appraisal, Changes, Evidence, Review, Slot, Spellings, Study
+from lungrisk.appraise.review import CONSENSUS, Appraisal, Changes, Evidence, Review, Slot, Spellings, Study, name_key
 from lungrisk.errors import Refusal
 
 
@@ -39,7 +39,7 @@ class _StudyIndex:
 
     def __init__(self, studies: dict[str, Study]) -> None:
         self.studies = dict(studies)
-        self._taken = {name.casefold() for name in studies}
+        self._taken = {name_key(name) for name in studies}
         self._proofs = {proof: name for name, study in studies.items() for proof in _proofs(study)}
         self._hints: dict[str, list[str]] = defaultdict(list)
         for name, study in studies.items():
@@ -64,15 +64,15 @@ class _StudyIndex:
 
 
 def unused_name(name: str, taken: set[str]) -> str:
-    """The name, numbered if need be. It is added to `taken`, which holds names in folded case."""
+    """The name, numbered if need be. It is added to `taken`, which holds the keys of names."""
     numbered = itertools.chain([name], (f"{name} ({number})" for number in itertools.count(2)))
-    name = next(candidate for candidate in numbered if candidate.casefold() not in taken)
-    taken.add(name.casefold())
+    name = next(candidate for candidate in numbered if name_key(candidate) not in taken)
+    taken.add(name_key(name))
     return name
 
 
 def _letters(text: str) -> str:
-    return re.sub(r"\W+", "", text.casefold())
+    return re.sub(r"\W+", "", name_key(text))
 
 
 def _proofs(study: Study) -> list[str]:
@@ -81,7 +81,7 @@ def _proofs(study: Study) -> list[str]:
 
 def _hints(name: str, study: Study) -> list[str]:
     title = [f"title {_letters(study.title)}"] if study.title else []
-    return [*title, f"name {name.casefold()}"]
+    return [*title, f"name {name_key(name)}"]
 
 
 def _compatible(one: Study, other: Study) -> bool:

@@ -11,7 +11,7 @@ from lungrisk.appraise.review_file import SUFFIX, ReviewFile
 from lungrisk.errors import Refusal
 from lungrisk.files import PathLike
 from lungrisk.tables import read_sheets, read_table, read_text
-from lungrisk.tables.reading import WORKBOOK_SUFFIXES
+from lungrisk.tables.reading import WORKBOOK_SUFFIXES, table_in_sheets
 
 
 def read_review(path: PathLike, encoding: str | None = None, rater: str | None = None) -> Review:
@@ -27,10 +27,12 @@ def read_review(path: PathLike, encoding: str | None = None, rater: str | None =
     if suffix == ".pdf":
         raise Refusal(f"{path} is a PDF. Give a review file, an Excel form, a table, or an RIS or PubMed export.")
     if suffix in WORKBOOK_SUFFIXES:
-        review = read_form(read_sheets(path), path, rater)
+        sheets = read_sheets(path)
+        review = read_form(sheets, path, rater) or read_answer_table(
+            table_in_sheets(sheets, path, EXPECTED_HEADINGS), rater
+        )
     elif suffix not in (".csv", ".tsv") and holds_citations(text := read_text(path, encoding)):
         review = citation_review(parse_citations(text, path))
     else:
-        review = None
-    review = review or read_answer_table(read_table(path, encoding, EXPECTED_HEADINGS), rater)
+        review = read_answer_table(read_table(path, encoding, EXPECTED_HEADINGS), rater)
     return merge([review])  # Joins the records that share a DOI.

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from lungrisk.appraise.cells import HEADINGS
-from lungrisk.appraise.review import CONSENSUS, Review, bare_doi
+from lungrisk.appraise.review import CONSENSUS, Review, bare_doi, name_key
 from lungrisk.appraise.rubric import DOMAINS, ITEMS
 from lungrisk.appraise.team import study_results
 from lungrisk.errors import Refusal
@@ -24,11 +24,11 @@ _Ratings = dict[Hashable, dict[Any, list[int]]]
 
 def agreement(review: Review, raters: Sequence[str] = ()) -> dict[str, Any]:
     """Inter- and intrarater ICC(2,1) of the finished appraisals, by all raters or by those named."""
-    known = {rater.casefold(): rater for rater in review.raters}
+    known = {name_key(rater): rater for rater in review.raters}
     for rater in raters:
-        if rater.casefold() not in known:
+        if name_key(rater) not in known:
             raise Refusal(f"This review has no rater '{rater}'. Its raters are: {', '.join(review.raters)}.")
-    chosen = {known[rater.casefold()] for rater in raters} or set(review.raters)
+    chosen = {known[name_key(rater)] for rater in raters} or set(review.raters)
     between: _Ratings = defaultdict(dict)
     within: _Ratings = defaultdict(dict)
     for slot, appraisal in review.appraisals.items():
@@ -68,9 +68,11 @@ def _complete(subjects: list[dict[Any, list[int]]], judges: Sequence[Any]) -> An
 
 def correlation(review: Review, values: Mapping[str, float]) -> dict[str, Any]:
     """Spearman's rho of each study's total and domain scores with a value given by study name."""
-    results = {study: result for study, result in study_results(review).items() if study in values}
+    counted = study_results(review)
+    results = {study: result for study, result in counted.items() if study in values}
     other = [values[study] for study in results]
     return {
+        "studies_without_value": [study for study in counted if study not in values],
         "total": spearman([result.total for result in results.values()], other)._asdict(),
         "domains": {
             name: spearman([result.domains[name] for result in results.values()], other)._asdict() for name in DOMAINS
@@ -105,7 +107,7 @@ def _study_table(review: Review) -> Table:
 
 
 def _joined(review: Review, table: Table, column: str) -> dict[str, float]:
-    names = {name.casefold(): name for name in review.studies}
+    names = {name_key(name): name for name in review.studies}
     dois = {study.doi.casefold(): name for name, study in review.studies.items() if study.doi}
     by_name, by_doi = table.find(*HEADINGS["study"], *HEADINGS["title"]), table.find(*HEADINGS["doi"])
     if not by_name and not by_doi:
@@ -113,7 +115,7 @@ def _joined(review: Review, table: Table, column: str) -> dict[str, float]:
     values: dict[str, float] = {}
     for line, row, value in zip(table.lines, table.rows(), table.numbers(column), strict=True):
         study = dois.get(bare_doi(row[by_doi]).casefold()) if by_doi else None
-        study = study or (names.get(" ".join(row[by_name].split()).casefold()) if by_name else None)
+        study = study or (names.get(name_key(row[by_name])) if by_name else None)
         if study and not np.isnan(value) and values.setdefault(study, value) != value:
             raise Refusal(f"{table.source}, line {line} gives '{study}' a second value of '{column}'. Keep one.")
     if not values:

@@ -1,6 +1,7 @@
 """A review: its studies, and each rater's appraisals of them. Records are immutable, so an edit is a replacement."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -126,11 +127,16 @@ class Spellings:
     """Gives a name as it was first spelled, so that "ann" and "Ann " are one rater."""
 
     def __init__(self, known: Iterable[str] = ()) -> None:
-        self._first = {name.casefold(): name for name in known}
+        self._first = {name_key(name): name for name in known}
 
     def __call__(self, name: str) -> str:
         name = " ".join(name.split())
-        return self._first.setdefault(name.casefold(), name)
+        return self._first.setdefault(name_key(name), name)
+
+
+def name_key(name: str) -> str:
+    """What is left of a study's or rater's name without case, spacing, a final stop and the way accents are stored."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split()).removesuffix(".")
 
 
 def bare_doi(text: str) -> str:

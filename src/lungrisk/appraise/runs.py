@@ -143,7 +143,8 @@ def _performance(run: Run) -> Findings:
     measures = [measure for measure in run.get("discrimination") or [] if measure.get("value") is not None]
     with_interval = [measure for measure in measures if measure.get("ci") and None not in measure["ci"]]
     if measures:
-        measure = (with_interval or measures)[-1]
+        tests = {cohort["name"] for cohort in run.get("cohorts") or [] if cohort.get("role") == "test"}
+        measure = max(with_interval or measures, key=lambda measure: measure.get("cohort") in tests)
         where = " ".join(str(measure[part]) for part in ("target", "cohort") if measure.get(part))
         interval = f", 95% CI {' to '.join(map(shown, measure['ci']))}" if with_interval else ""
         why = f"{measure['metric']} {shown(measure['value'])}{interval}{where and f' ({where})'}"

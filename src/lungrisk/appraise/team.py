@@ -29,7 +29,7 @@ class StudyResult(NamedTuple):
 
 
 def disagreements(review: Review) -> list[Disagreement]:
-    """Questions that raters answer differently, that only one of them has answered, or where the team overrules them."""
+    """Questions on which raters differ, which only one of them has answered, or where the team overrules them."""
     found = []
     for study, appraisals in review.by_study().items():
         latest = latest_by_rater(appraisals)

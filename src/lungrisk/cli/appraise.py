@@ -74,6 +74,7 @@ def configure(parser: ArgumentParser) -> None:
     command.add_argument("run", type=Path, metavar="RUN", help="a run.json, or the folder that holds it")
     command.add_argument("--into", type=Path, metavar="REVIEW.lrreview", help="add it to this review, or create that")
     command.add_argument("--rater", default="LungRisk run", help="who will finish the appraisal")
+    command.add_argument("--replace", action="store_true", help="let it replace that rater's earlier answers")
     command.add_argument("--study", help="its name in the review (default: the run's title and folder)")
 
     add_command(commands, "questions", _questions, "list the questions, with their keys, answers and points")
@@ -187,7 +188,10 @@ def _correlate(arguments: Namespace) -> Outcome:
     review = _read(arguments)
     table = arguments.table and read_table(arguments.table, arguments.encoding, ["study", "doi", arguments.column])
     found = appraise.correlation(review, study_values(review, arguments.column, table))
-    return Outcome({"column": arguments.column, **found}, _aligned(*summaries.correlation_table(found)))
+    text = _aligned(*summaries.correlation_table(found))
+    if without := found["studies_without_value"]:
+        text += f"\nLeft out for want of a value ({len(without)}): {'; '.join(without[:20])}"
+    return Outcome({"column": arguments.column, **found}, text)
 
 
 def _power(arguments: Namespace) -> Outcome:
@@ -253,7 +257,7 @@ def _from_run(arguments: Namespace) -> Outcome:
         needs = "".join(f"\n  {key}  {advice}" for key, advice in gap.needs.items())
         parts.append(f"+{gap.points} in item {gap.item}, {gap.title}{needs}")
     if arguments.into:
-        parts.append(_add(arguments.into, review, replace=False).text)
+        parts.append(_add(arguments.into, review, arguments.replace).text)
     return Outcome(data, "\n\n".join(parts))
 
 
