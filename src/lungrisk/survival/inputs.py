@@ -9,6 +9,7 @@ import numpy as np
 from lungrisk.errors import Refusal
 from lungrisk.survival import staging
 from lungrisk.survival.columns import Column, label_key, read_labels, read_numbers, read_stages
+from lungrisk.survival.settings import Settings
 from lungrisk.survival.vocabulary import UNSPECIFIED_HISTOLOGY, VARIABLES, headings_of
 from lungrisk.tables import Table
 
@@ -17,6 +18,9 @@ FEW_PATIENTS = 10
 AGE_MARGIN = 15
 # One-hot columns are divided by this, which gives a balanced pair of them the variance of one number.
 _DUMMY_SCALE = 0.5**0.5
+# The standard deviation of a bend's column. Being small, it takes more evidence to bend than to slope.
+_BEND_SIZE = 0.2
+BEND = " bends at "
 
 
 class Coding(NamedTuple):
@@ -83,13 +87,20 @@ class Input:
 
 @dataclass(frozen=True, kw_only=True)
 class NumberInput(Input):
+    """A standardised number, and columns that let its effect bend at the training quartiles.
+
+    A bend is (knot, slope, centre, scale): the distance from the knot, less its straight part.
+    """
+
     mean: float
     sd: float
     low: float
     high: float
+    bends: Sequence[Sequence[float]] = ()
 
     def _value_columns(self) -> dict[str, tuple[float, float]]:
-        return {self.name: (self.mean, self.sd)}
+        bends = {f"{self.name}{BEND}{knot!r}": (centre, scale) for knot, _, centre, scale in self.bends}
+        return {self.name: (self.mean, self.sd), **bends}
 
     def _raw(self, values: np.ndarray) -> Coding:
         margin = AGE_MARGIN if self.variable == "age" else 2 * (self.high - self.low)
@@ -100,7 +111,8 @@ class NumberInput(Input):
                 notes[at] = f"{self.title} {values[at]:g} is outside {seen}. "
             else:
                 errors[at] = f"{self.title} {values[at]:g} is too far outside {seen} for this model."
-        return Coding(values[:, None], np.isnan(values).astype(float), errors, notes)
+        raw = np.column_stack([values, *(np.abs(values - knot) - slope * values for knot, slope, _, _ in self.bends)])
+        return Coding(raw, np.isnan(values).astype(float), errors, notes)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -175,20 +187,19 @@ def matching_levels(variable: str | None, levels: Sequence[str], label: str) -> 
     return possible
 
 
-def fit_input(named: Input, column: Column, flag_missing: bool = True) -> Input:
+def fit_input(named: Input, column: Column, settings: Settings) -> Input:
     """Fit the encoding to the training rows. If `named` is a pretrained model's input, what it knew is kept."""
     counts = column.counts * column.known
     common: dict[str, Any] = {"name": named.name, "heading": named.heading, "variable": named.variable}
     often_missing = bool(len(column.index) - counts.sum() >= MIN_ROWS_FOR_MISSING_FLAG)
-    common["flags_missing"] = named.flags_missing or (flag_missing and often_missing)
+    common["flags_missing"] = named.flags_missing or (settings.flag_missing and often_missing)
     values, counts = column.values[counts > 0], counts[counts > 0]
     if not len(values):
         raise Refusal(f"Column '{named.heading}' has no value among the training patients. Leave it out.")
     if column.numeric:
-        mean = float(np.average(values, weights=counts))
-        sd = float(np.sqrt(np.average((values - mean) ** 2, weights=counts))) if len(values) > 1 else 1.0
-        ends = [*values[[0, -1]], *((named.low, named.high) if isinstance(named, NumberInput) else ())]
-        return NumberInput(**common, mean=mean, sd=sd, low=float(min(ends)), high=float(max(ends)))
+        return _fit_number(
+            common, values, counts, named if isinstance(named, NumberInput) else None, bool(settings.hidden)
+        )
     before = named if isinstance(named, LevelInput) else None
     earlier = dict(zip(before.levels, before.patients, strict=True)) if before else {}
     levels, ordered = _levels(named.variable, dict(zip(values, counts, strict=True)), list(earlier))
@@ -202,6 +213,31 @@ def fit_input(named: Input, column: Column, flag_missing: bool = True) -> Input:
         ordered=ordered,
         rising=bool(before and before.rising),
     )
+
+
+def _fit_number(
+    common: dict[str, Any], values: np.ndarray, counts: np.ndarray, before: NumberInput | None, may_bend: bool
+) -> NumberInput:
+    shares = counts / counts.sum()
+
+    def moments(numbers: np.ndarray) -> tuple[float, float]:
+        mean = float(shares @ numbers)
+        sd = float(np.sqrt(shares @ (numbers - mean) ** 2))
+        return mean, sd if sd > 1e-12 * np.abs(numbers).max() else 1.0
+
+    mean, sd = moments(values)
+    if before:
+        shapes = [(knot, slope) for knot, slope, _, _ in before.bends]
+    else:
+        quartiles = np.unique(values[np.searchsorted(np.cumsum(shares), [0.25, 0.5, 0.75])]).tolist()
+        knots = [knot for knot in quartiles if may_bend and values[0] < knot < values[-1]]
+        shapes = [(knot, float(shares @ (np.abs(values - knot) * (values - mean))) / sd**2) for knot in knots]
+    bends = []
+    for knot, slope in shapes:
+        centre, spread = moments(np.abs(values - knot) - slope * values)
+        bends.append((knot, slope, centre, spread / _BEND_SIZE))
+    ends = [*values[[0, -1]], *((before.low, before.high) if before else ())]
+    return NumberInput(**common, mean=mean, sd=sd, low=float(min(ends)), high=float(max(ends)), bends=bends)
 
 
 def _levels(variable: str | None, counts: Mapping[str, int], earlier: list[str]) -> tuple[list[str], bool]:

@@ -15,11 +15,11 @@ from lungrisk.survival.settings import Settings
 
 # Ridge penalties against the summed log likelihood, so they fade as a table grows.
 LINEAR_PENALTY = 10.0
-HIDDEN_PENALTY = 2.0
+HIDDEN_PENALTY = 5.0
 FINE_TUNING_PENALTY = 60.0
 AVERAGING = 0.95
 CHECK_EVERY = 10
-PATIENCE = 10
+PATIENCE_STEPS = 150
 BATCH_ROWS = (256, 1024)
 MAX_VALIDATION_ROWS = 30_000
 MAX_STEPS = 3000
@@ -50,6 +50,9 @@ class Problem:
     settings: Settings
     # In fine-tuning, the columns that the starting weights already know, and are held to.
     inherited: np.ndarray | None = None
+    # The columns that the linear path may use, if not all.
+    usable: np.ndarray | None = None
+    hidden_penalty_factor: float = 1.0
 
     def batch(self, sample: np.ndarray) -> tuple[torch.Tensor, RiskSets]:
         return torch.from_numpy(self.inputs[sample]), RiskSets(self.times[sample], self.events[sample])
@@ -66,6 +69,7 @@ def fit_linear_path(problem: Problem, start: Weights, sample: np.ndarray) -> Wei
     penalty = torch.from_numpy(problem.linear_penalty)
     given = torch.from_numpy(risks_of(problem, start, sample))
     floor = torch.from_numpy(np.where(problem.rising, -start["linear"][..., 0], -np.inf))
+    usable = torch.as_tensor(True if problem.usable is None else problem.usable)
 
     def objective(change: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         risks = (given + (inputs @ change.float()[..., None])[..., 0]).requires_grad_()
@@ -77,7 +81,7 @@ def fit_linear_path(problem: Problem, start: Weights, sample: np.ndarray) -> Wei
     for _ in range(100):
         progress.report("Fitting the linear path")
         gradient = (slopes.float()[:, None] @ inputs)[:, 0] + penalty * change
-        free = ((change > floor) | (gradient < 0)).double()
+        free = (usable & ((change > floor) | (gradient < 0))).double()
         curvature = _curvature(inputs, slopes + risk_sets.events) + penalty.diag()
         curvature = curvature * free[:, None] * free[..., None]
         step = (torch.linalg.pinv(curvature, rtol=1e-7, hermitian=True) @ (gradient * free)[..., None])[..., 0]
@@ -126,7 +130,7 @@ def train_until_no_gain(
         progress.report(f"Training: step {steps}, validation loss {loss:.4f}")
         if loss < lowest - 1e-4:
             best, best_steps, lowest = weights, steps, loss
-        if steps >= min(best_steps + PATIENCE * stride * CHECK_EVERY, MAX_STEPS):
+        if steps >= min(best_steps + PATIENCE_STEPS * stride**0.5, MAX_STEPS):
             break
     return best, best_steps
 
@@ -152,7 +156,9 @@ def _descend(problem: Problem, start: Weights, sample: np.ndarray) -> Iterator[t
 
     sample = np.broadcast_to(sample, (networks, sample.shape[1]))
     fine_tuning = problem.inherited is not None
-    hidden_penalty = settings.penalty * (FINE_TUNING_PENALTY if fine_tuning else HIDDEN_PENALTY)
+    hidden_penalty = (
+        settings.penalty * problem.hidden_penalty_factor * (FINE_TUNING_PENALTY if fine_tuning else HIDDEN_PENALTY)
+    )
     penalties = {name: np.full(weight.shape, hidden_penalty) for name, weight in start.items()}
     penalties["linear"][:] = problem.linear_penalty[:, None]
     penalty, signs = packed(penalties), packed(required_signs(start, problem.rising))

@@ -14,7 +14,7 @@ from lungrisk.survival import fitting, splitting
 from lungrisk.survival.cohort import Cohort, read_cohort
 from lungrisk.survival.columns import Column
 from lungrisk.survival.evaluation import Evaluation
-from lungrisk.survival.inputs import Input, LevelInput, code_matrix, fit_input, network_columns
+from lungrisk.survival.inputs import BEND, Input, LevelInput, code_matrix, fit_input, network_columns
 from lungrisk.survival.model import COX, DEEPSURV, FINE_TUNED, UNADAPTED, Predictor, SurvivalModel
 from lungrisk.survival.optimising import Problem, tuned_for_small_tensors
 from lungrisk.survival.outcomes import OutcomeColumns
@@ -86,6 +86,8 @@ def fit_model(
     card: dict[str, Any] | None = None,
     with_band: bool = True,
 ) -> Training:
+    if pretrained:
+        settings = replace(settings, hidden=tuple(pretrained.card["settings"]["hidden"]))
     cohort = _readable(cohort, selection.columns)
     cohort.require_deaths(MIN_DEATHS, "Training")
     patients = cohort.patients(patient_heading)
@@ -97,9 +99,7 @@ def fit_model(
 
     columns = [column.take(cohort.rows) for column in selection.columns]
     named = zip(selection.inputs, columns, strict=True)
-    inputs = [fit_input(item, column.take(training), settings.flag_missing) for item, column in named]
-    if pretrained:
-        settings = replace(settings, hidden=tuple(pretrained.card["settings"]["hidden"]))
+    inputs = [fit_input(item, column.take(training), settings) for item, column in named]
     problem = _problem(inputs, columns, cohort, settings, pretrained)
     start = fitting.carried_over(pretrained.predictor.weights, pretrained.inputs, inputs) if pretrained else None
     unadapted = {UNADAPTED: replace(pretrained.predictor, weights=start)} if pretrained and start else {}
@@ -108,7 +108,10 @@ def fit_model(
     plain = replace(problem, rising=np.zeros_like(problem.rising), inherited=None)
     if pretrained:
         fits[DEEPSURV] = fitting.Fit(plain, None, training, validation)
-    fits[COX] = fitting.Fit(replace(plain, settings=replace(settings, hidden=())), None, training, validation)
+    straight = np.array([BEND not in name for name in network_columns(inputs)])
+    fits[COX] = fitting.Fit(
+        replace(plain, settings=replace(settings, hidden=()), usable=straight), None, training, validation
+    )
     on_split = {name: fit.on_split for name, fit in fits.items()} | unadapted
     refit = len(cohort) <= MAX_ROWS_TO_REFIT or not settings.hidden
     final = {name: fit.on_all_rows() for name, fit in fits.items()} | unadapted if refit else on_split
@@ -171,9 +174,7 @@ def _problem(
     if not names:
         raise Refusal("The inputs are the same for every training patient. Choose others.")
     if len(names) * len(cohort) > MAX_MATRIX_CELLS:
-        raise Refusal(
-            f"{len(cohort):,} rows of {len(names):,} columns are over the limit of {MAX_MATRIX_CELLS:,} cells."
-        )
+        raise Refusal(f"{len(cohort):,} rows by {len(names):,} columns is over the limit of {MAX_MATRIX_CELLS:,}.")
     rising = [
         isinstance(item, LevelInput) and item.rising and ">=" in name for item in inputs for name in item.columns()
     ]

@@ -15,20 +15,22 @@ from lungrisk.survival.optimising import Problem, risks_of, train_for
 
 DROPOUT_PASSES = 40
 MAX_RESAMPLED_ROWS = 30_000
-# Early stopping trades variance for bias, which resampling cannot see. Training on turns it back into spread.
-EXTRA_STEPS = 10
 MAX_STEPS = 300
+# A resample repeats patients, which doubles the variance of the noise that hidden units could memorise.
+RESAMPLED_PENALTY = 2**0.5
 
 
 def fit_uncertainty(
     problem: Problem, predictor: Predictor, pretrained: Weights | None, patients: np.ndarray, steps: int
 ) -> Uncertainty:
     settings = problem.settings
+    problem = replace(problem, hidden_penalty_factor=RESAMPLED_PENALTY)
     rng = np.random.default_rng([settings.seed, 1])
     sample = np.array([_resample(patients, rng) for _ in range(REPLICATES)])
-    steps = min(steps + EXTRA_STEPS, MAX_STEPS) if steps else 0
     start = starting_weights(problem, pretrained, sample, REPLICATES)
-    replicates = train_for(problem, start, sample, steps, "Training on resampled patients, for the band")
+    replicates = train_for(
+        problem, start, sample, min(steps, MAX_STEPS), "Training on resampled patients, for the band"
+    )
     risks = risks_of(problem, replicates, sample)
     centres = risks.mean(1, keepdims=True)
     replicates["offset"] = replicates["offset"] - centres[..., None]
