@@ -39,11 +39,11 @@ def running_sum(ranked_by, weights):
 def test_gsea_finds_the_planted_sets_and_equals_its_definition(report):
     rows = report.table("gsea").set_index("gene_set")
     assert not {"too small", "too large"} & set(rows.index)
-    assert set(rows.index[rows.fdr_q < 0.01]) == {"raised", "lowered"} and rows.nes["lowered"] < 0
+    assert set(rows.index[rows.adjusted_p < 0.01]) == {"raised", "lowered"} and rows.nes["lowered"] < 0
     logs = np.log2(FPKM.to_numpy() + 1)
     change = logs[:, HIGH].mean(axis=1) - logs[:, ~HIGH].mean(axis=1)
     assert rows.es["raised"] == approx(running_sum(change, np.abs(change)).max())
-    assert "600 genes in 60 samples, as log2(value + 1). 1 rows with a missing value" in report.text
+    assert "600 genes in 60 samples, as log2(value + 1). Rows left out for a missing value or name: 1." in report.text
 
 
 def test_ssgsea_is_scaled_and_equals_its_definition(report):

@@ -145,6 +145,13 @@ def test_any_small_table_with_gaps_gives_a_report(tmp_path, count, gaps, decimal
     assert " nan" not in report.text and "None" not in report.text
 
 
+def test_spellings_of_one_value_are_one_value(frame, tmp_path):
+    frame = frame[:6][BARE].assign(split=["Bé", "be\u0301", "ＢÉ"] * 2, Gender=["M", "male.", "Ｍale", "F", "f", "n/a"])
+    baseline = evaluated(frame, tmp_path).table("baseline")
+    assert baseline.columns[1:].tolist() == ["Bé (n = 6)"]
+    assert baseline.iloc[:3, 1].tolist() == ["2 (40.0%)", "3 (60.0%)", "1"]
+
+
 def test_users_text_stays_text(frame, tmp_path, monkeypatch):
     monkeypatch.undo()
     frame = frame[:60][BARE].assign(split="<b>$x_$ 外部</b>", case_id=[f"=1+{n}" for n in range(60)])

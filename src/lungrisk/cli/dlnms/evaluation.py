@@ -93,6 +93,8 @@ def _clinical(arguments: Namespace) -> Outcome:
 
     result = score_clinical(arguments.table, arguments.model, arguments.out, arguments.overwrite, arguments.encoding)
     text = f"Scored {result['rows'] - result['failed']:,} of {result['rows']:,} rows into {result['out']}."
+    if result["failed"]:
+        text += " The error column says why the others failed."
     return Outcome(result, text, some_rows_failed=result["failed"] > 0)
 
 

@@ -62,7 +62,7 @@ def _add_discrimination(page: Page, study: Study, target: Target, pairs: list[tu
         "Adjusted p values are Benjamini-Hochberg corrections within a cohort."
     )
     hidden = ("Positive", "DeLong p", "Average precision", "PPV", "NPV", "Accuracy")
-    page.results("benchmarks", rows, caption, {"Target": target.name}, hidden)
+    page.results("benchmarks", rows, caption, {"Target": target.name}, hidden, {"Adjusted p": "Adj. p"})
 
 
 def _add_reclassification(page: Page, study: Study, target: Target, pairs: list[tuple[Sample, Predictor]]) -> None:

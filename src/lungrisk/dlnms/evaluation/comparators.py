@@ -132,8 +132,8 @@ def _reader_columns(study: Study) -> dict[tuple[str, str], list[str]]:
     for target in [] if found else study.targets:
         unprefixed = {heading: _words(heading) for heading in study.table.columns if len(study.targets) == 1}
         for heading, words in (unprefixed | dict(_columns_of(study, target))).items():
-            if heading not in study.own_columns and (group := _group_of(words)):
-                found.setdefault((target.name, group.capitalize()), []).append(heading)
+            if heading not in study.own_columns and (kind := _group_of(words)):
+                found.setdefault((target.name, kind.capitalize()), []).append(heading)
     return found
 
 

@@ -59,11 +59,13 @@ def read_expression(study: Study) -> Expression:
     )
     kept = (np.log2(values + 1) if linear else values).groupby(level=0).mean()
     scale = "as log2(value + 1)" if linear else "taken to be log2 already"
-    description = (
-        f"{len(kept):,} genes in {len(samples):,} samples, {scale}. "
-        f"{len(table) - len(values):,} rows with a missing value were left out, and rows of one gene were averaged. "
-        f"{len(headings) - len(samples):,} columns match no case."
-    )
+    description = f"{len(kept):,} genes in {len(samples):,} samples, {scale}."
+    counts = {
+        "Rows left out for a missing value or name": len(table) - len(values),
+        "Repeated rows of a gene, averaged": len(values) - len(kept),
+        "Columns that match no case": len(headings) - len(samples),
+    }
+    description += "".join(f" {what}: {count:,}." for what, count in counts.items() if count)
     return Expression(kept, sample_of, description)
 
 

@@ -1,17 +1,19 @@
 """The paper's Methods 11 and 12: gene sets that differ between the risk groups, by GSEA and by ssGSEA."""
 
-import os
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from lungrisk import progress
+from lungrisk.dlnms.backends import core_count
 from lungrisk.dlnms.evaluation.expression import read_expression, read_gene_sets
 from lungrisk.dlnms.evaluation.page import Page, PValue, Row, adjust
 from lungrisk.dlnms.evaluation.plots import GUIDE, NEGATIVE, POSITIVE, label
 from lungrisk.dlnms.evaluation.samples import Group, Target
 from lungrisk.dlnms.evaluation.study import Study
 from lungrisk.errors import Refusal
+from lungrisk.files import PathLike
 from lungrisk.report import new_figure
 from lungrisk.stats.baseline import rank_test_p
 
@@ -20,10 +22,10 @@ if TYPE_CHECKING:
 
 GSEA_SIZES = (15, 200)
 SSGSEA_SIZES = (2, 2000)
-PERMUTATIONS = 1000
 MIN_SAMPLES = 3
 _SHOWN = 28  # The paper's number of immune cell types.
-_THREADS = min(os.cpu_count() or 1, 8)
+_SETS_AT_ONCE = 200
+_SCORES_AT_ONCE = 40_000
 
 GeneSets = dict[str, list[str]]
 
@@ -41,7 +43,7 @@ class GeneStudy:
         self.cell_types = self._sets(options.cell_sets, SSGSEA_SIZES) or self.pathways
         self._single_sample: DataFrame | None = None
 
-    def _sets(self, path: str | os.PathLike[str] | None, sizes: tuple[int, int]) -> GeneSets:
+    def _sets(self, path: PathLike | None, sizes: tuple[int, int]) -> GeneSets:
         if path is None:
             return {}
         measured = set(self.expression.values.index)
@@ -69,7 +71,6 @@ class GeneStudy:
                 if min(high.sum(), (~high).sum()) < MIN_SAMPLES:
                     page.paragraph(f"No comparison: each risk group needs {MIN_SAMPLES} patients with expression.")
                     continue
-                progress.report(f"Gene sets for {target.name} in {group.name}")
                 if self.pathways:
                     rows_of_sets = enrichment(
                         self.expression.values[samples], high, self.pathways, self.study.options.seed
@@ -85,25 +86,41 @@ def enrichment(values: "DataFrame", high: np.ndarray, sets: GeneSets, seed: int)
     import gseapy
 
     change = values.loc[:, high].mean(axis=1) - values.loc[:, ~high].mean(axis=1)
-    found = gseapy.prerank(
-        change, sets, min_size=GSEA_SIZES[0], max_size=GSEA_SIZES[1], permutation_num=PERMUTATIONS,
-        threads=_THREADS, seed=seed, no_plot=True,
-    ).res2d  # fmt: skip
-    rows = [
-        {"Gene set": row["Term"], "Genes": len(sets[row["Term"]]), "ES": float(row["ES"]), "NES": float(row["NES"])}
-        | {"p": PValue(max(float(row["NOM p-val"]), 1 / PERMUTATIONS)), "FDR q": PValue(float(row["FDR q-val"]))}
-        | {"Leading edge": row["Lead_genes"]}
-        for row in found.to_dict("records")
-    ]
+    rows: list[Row] = []
+    for batch in _batches(list(sets), _SETS_AT_ONCE, "GSEA"):
+        # The multilevel method is fgsea's, and is over ten times as fast as permuting each set.
+        found = gseapy.prerank(
+            change, {name: sets[name] for name in batch}, method="multilevel", min_size=GSEA_SIZES[0],
+            max_size=GSEA_SIZES[1], threads=core_count(), seed=seed, no_plot=True,
+        ).res2d  # fmt: skip
+        rows += [
+            {"Gene set": row["Term"], "Genes": len(sets[row["Term"]]), "ES": float(row["ES"]), "NES": float(row["NES"])}
+            | {"p": PValue(float(row["NOM p-val"])), "Adjusted p": None, "Leading edge": row["Lead_genes"]}
+            for row in found.to_dict("records")
+        ]
+    adjust(rows, "p", "Adjusted p")
     return sorted(rows, key=lambda row: (-np.nan_to_num(abs(row["NES"])), row["Gene set"]))
 
 
 def single_sample_scores(values: "DataFrame", sets: GeneSets) -> "DataFrame":
     """ssGSEA's enrichment score, a row for each set and a column for each sample."""
     import gseapy
+    import pandas as pd
 
-    found = gseapy.ssgsea(values, sets, min_size=SSGSEA_SIZES[0], max_size=SSGSEA_SIZES[1], threads=_THREADS).res2d
-    return found.pivot(index="Term", columns="Name", values="ES").astype(float)
+    sizes = {"min_size": SSGSEA_SIZES[0], "max_size": SSGSEA_SIZES[1]}
+    found = [
+        gseapy.ssgsea(values[batch], sets, threads=core_count(), **sizes).res2d[["Term", "Name", "ES"]]
+        for batch in _batches(list(values.columns), _SCORES_AT_ONCE // len(sets) + 1, "ssGSEA")
+    ]
+    return pd.concat(found).pivot(index="Term", columns="Name", values="ES").astype(float)
+
+
+def _batches(names: list[str], size: int, job: str) -> Iterator[list[str]]:
+    """Even parts of a job. gseapy keeps every running sum of a call in memory, and cannot be cancelled in one."""
+    count = -(-len(names) // size)
+    for part in range(count):
+        progress.report(job, part, count)
+        yield names[part::count]
 
 
 def _add_enrichment(page: Page, target: Target, group: Group, rows: list[Row]) -> None:
@@ -116,11 +133,17 @@ def _add_enrichment(page: Page, target: Target, group: Group, rows: list[Row]) -
     axes = figure.subplots()
     for at, row in enumerate(shown):
         shade = POSITIVE if row["NES"] > 0 else NEGATIVE
-        axes.barh(at, row["NES"], 0.7, color=shade, alpha=1 if row["FDR q"].value < 0.05 else 0.35)
+        axes.barh(at, row["NES"], 0.7, color=shade, alpha=1 if row["Adjusted p"].value < 0.05 else 0.35)
     axes.axvline(0, **GUIDE)
     axes.set_yticks(range(len(shown)), [label(row["Gene set"], 56) for row in shown], fontsize=7)
     axes.set(xlabel="Normalised enrichment score", title=label(f"{target.name}, {group.title}", 50))
-    page.plot(figure, "GSEA by fold change. Solid bars have FDR q under 0.05.", target.name, group.name, "gsea")
+    page.plot(
+        figure,
+        "GSEA by fold change. Solid bars have a Benjamini-Hochberg p under 0.05.",
+        target.name,
+        group.name,
+        "gsea",
+    )
 
 
 def _add_single_sample(page: Page, target: Target, group: Group, scores: "DataFrame", high: np.ndarray) -> None:

@@ -16,10 +16,9 @@ def add_summary(page: Page, study: Study) -> None:
         page.warning(text)
     page.heading("Summary")
     rows = [_summary_row(study, sample) for target in study.targets for sample in study.samples(target)]
-    caption = (
-        "Performance with 95% confidence intervals. Only a test cohort shows how the model does on new patients: "
-        "valid chose the model, its cut-off and its calibration."
-    )
+    caption = "Performance with 95% confidence intervals. Only a test cohort shows how the model does on new patients."
+    if any(group.role == "valid" for group in study.groups):
+        caption += " The cases in valid chose the model, its cut-off and its calibration."
     page.results("performance", rows, caption, hidden=("PPV", "NPV", "Accuracy"))
     facts = card_lines(study)
     for target in study.targets:

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from lungrisk.report import Report
@@ -77,8 +78,11 @@ def adjust(rows: Sequence[Row], column: str, adjusted_column: str) -> None:
 
 
 class Page(Report):
-    def __init__(self, title: str) -> None:
+    """With `synthetic`, each figure and table says so itself, since it may be passed on without the page."""
+
+    def __init__(self, title: str, synthetic: bool) -> None:
         super().__init__(title)
+        self._synthetic = synthetic
         self._records: dict[str, list[Row]] = {}
 
     def results(
@@ -105,7 +109,8 @@ class Page(Report):
         self.table([(short or {}).get(column, column) for column in columns], cells, caption)
 
     def record(self, name: str, rows: Sequence[Row], about: Row | None = None) -> None:
-        self._records.setdefault(name, []).extend(_plain({**(about or {}), **row}) for row in rows)
+        mark = {"model_provenance": "synthetic"} if self._synthetic else {}
+        self._records.setdefault(name, []).extend(_plain({**(about or {}), **row, **mark}) for row in rows)
 
     def plot(self, figure: "Figure", caption: str, *name_parts: str) -> None:
         stem = re.sub(r"[\W_]+", "-", " ".join(part[:24] for part in name_parts).casefold()).strip("-")
@@ -113,6 +118,8 @@ class Page(Report):
         while f"figures/{name}.svg" in self.attachments:
             copies += 1
             name = f"{stem}-{copies}"
+        if self._synthetic:
+            figure.text(0.005, 0.005, "Demonstration model", color="#B00020", fontsize=6.5, va="bottom")
         self.figure(figure, caption, name)
 
     def attach_tables(self) -> None:
@@ -133,11 +140,16 @@ def _shown(cell: Any) -> Any:
     return str(cell) if isinstance(cell, Estimate | PValue | Percent) else cell
 
 
+@lru_cache(maxsize=512)
+def _file_heading(heading: str) -> str:
+    return re.sub(r"\W+", "_", heading.casefold()).strip("_")
+
+
 def _plain(row: Mapping[str, Any]) -> Row:
     record: Row = {}
     notes = []
     for heading, cell in row.items():
-        column = re.sub(r"\W+", "_", heading.casefold()).strip("_")
+        column = _file_heading(heading)
         if isinstance(cell, Estimate):
             record |= {column: cell.value, f"{column}_low": cell.low, f"{column}_high": cell.high}
             notes += [] if cell.known else [f"{heading}: {cell.why}"]

@@ -43,7 +43,7 @@ def evaluate(table: PathLike, out: PathLike, *, overwrite: bool = False, **optio
     follow_up = FollowUp(study)
     genes = GeneStudy(study) if study.options.expression else None
 
-    page = Page(f"DLNMS evaluation of {Path(table).name}")
+    page = Page(f"DLNMS evaluation of {Path(table).name}", study.synthetic)
     samples = [sample for target in study.targets for sample in study.samples(target)]
     steps: list[tuple[str, Callable[[], None]]] = [
         ("Summary", partial(overview.add_summary, page, study)),

@@ -1,5 +1,6 @@
 """The clinical columns of a table: which ones the report uses unasked, and how they enter a regression."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -98,7 +99,7 @@ def read_variable(table: Table, name: str, numeric: bool | None = None) -> Varia
         numeric = known.numeric if column in KNOWN else _is_measured(table, heading)
     if numeric:
         return Variable(column, np.array(table.numbers(heading), dtype=float), known)
-    cells = (cell.casefold() for cell in table.text(heading))
+    cells = (unicodedata.normalize("NFKC", cell).casefold().removesuffix(".") for cell in table.text(heading))
     return Variable(column, categories(_SEXES.get(cell, cell) if column == "sex" else cell for cell in cells), known)
 
 

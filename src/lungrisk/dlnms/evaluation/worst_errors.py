@@ -14,6 +14,8 @@ _DESCRIBED_BY = ("age", "sex", "radiological_type", "location", "tumor_size_mm",
 
 def add_worst_errors(page: Page, study: Study) -> None:
     page.heading("Worst errors")
+    if study.has_scans and study.options.pictures:
+        page.paragraph("Each picture shows the axial, coronal and sagittal planes that the model read.")
     pictures: dict[int, bytes | str] = {}
     for target in study.targets:
         for sample in study.samples(target):
@@ -33,7 +35,8 @@ def _add_sample(page: Page, study: Study, sample: Sample, pictures: dict[int, by
     if not rows:
         page.paragraph(f"{sample.title}: no errors at the cut-off.")
     caption = f"{sample.title}: the lowest-scored positives and the highest-scored negatives."
-    page.results("worst-errors", rows, caption, sample.about)
+    hidden = ["Probability"] if np.isnan(main.probability).all() else []
+    page.results("worst-errors", rows, caption, sample.about, hidden)
     for kind, cases in worst.items():
         for at in cases[: study.options.pictures if study.has_scans else 0]:
             if at not in pictures:
