@@ -23,3 +23,12 @@ def askWhereToSave(title: str, proposal: Path, kinds: str, mayReplace: bool = Tr
     path = Path(dialog.selectedFiles()[0]) if dialog.exec_() else None
     dialog.deleteLater()
     return path
+
+
+def askForReportFolder(start: Path, pageName: str) -> Path | None:
+    """A folder for a report and its files, after asking if one is there already."""
+    chosen = qt.QFileDialog.getExistingDirectory(slicer.util.mainWindow(), _("Folder for the report"), str(start))
+    question = _("That folder already holds a report. Replace it?")
+    if chosen and (not Path(chosen, pageName).exists() or slicer.util.confirmOkCancelDisplay(question, "LungRisk")):
+        return Path(chosen)
+    return None

@@ -42,6 +42,18 @@ def silently(*widgets: Any) -> Iterator[None]:
             widget.blockSignals(blocked)
 
 
+def fitTabsToCurrentPage(tabs: Any) -> None:
+    """A tab widget is as tall as its tallest page, unless the hidden ones are told not to count."""
+
+    def fit(current: int) -> None:
+        for at in range(tabs.count):
+            policy = qt.QSizePolicy.Preferred if at == current else qt.QSizePolicy.Ignored
+            tabs.widget(at).setSizePolicy(qt.QSizePolicy.Preferred, policy)
+
+    tabs.connect("currentChanged(int)", fit)
+    fit(tabs.currentIndex)
+
+
 def openInBrowser(path: object) -> None:
     import slicer
 
