@@ -19,6 +19,7 @@ DEFAULT_TARGETS = ("N1", "N2")
 TRAIN, VALID = "train", "valid"
 REFERENCE_STANDARDS = ("systematic dissection", "limited dissection", "biopsy")
 MAX_CASES = 200_000
+FORMAT_COLUMN, COHORT_FORMAT = "cohort_format", 1  # On the rows that the panel saved
 
 _PATH_COLUMNS = ("ct", "pet", "roi")
 _TYPED_NUMBERS = ("weight_kg", "height_m", "dose_mbq", "half_life_s")
@@ -134,11 +135,19 @@ class Cohort:
         return list(columns), list(zip(*columns.values(), strict=True))
 
 
+def table_path(cohort: PathLike) -> Path:
+    """A folder, also one that is yet to be made, stands for the cohort.csv in it."""
+    path = Path(cohort)
+    return path / TABLE_NAME if path.is_dir() or not (path.suffix or path.exists()) else path
+
+
 def read_cohort(path: PathLike, encoding: str | None = None) -> Cohort:
     """`path` is a table, or a cohort folder."""
-    path = Path(path, TABLE_NAME) if Path(path).is_dir() else Path(path)
+    path = table_path(path)
     table = read_table(path, encoding, expected=("case_id", "box_lps", *_PATH_COLUMNS))
     table.require("case_id")
+    if table.find(FORMAT_COLUMN) and any(version > COHORT_FORMAT for version in table.numbers(FORMAT_COLUMN)):
+        raise Refusal(f"{path} was written by a newer LungRisk. Update LungRisk to open it.")
     if not 0 < len(table) <= MAX_CASES:
         raise Refusal(f"{path} has {len(table):,} cases. A cohort holds 1 to {MAX_CASES:,}.")
     names = ("case_id", "patient_id", "box_lps", "roi_name", "pet_units", "eligible", "split", "reference_standard")

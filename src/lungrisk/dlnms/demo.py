@@ -36,7 +36,7 @@ def run_demo(folder: Path, overwrite: bool = False) -> dict[str, Any]:
     else:
         cohort = write_phantoms(60, 1, folder / "phantoms", overwrite)
         model, done = PHANTOM_MODEL, 'Used the shipped model, since training needs pip install ".[train]"'
-    evaluation = validate(model, cohort, folder / "evaluation", overwrite=overwrite)
+    evaluation = validate(model, read_cohort(cohort), folder / "evaluation", overwrite=overwrite)
 
     progress.report("Scoring a new case")
     case = make_phantom(SAMPLE_SEED, whole_chest=True)

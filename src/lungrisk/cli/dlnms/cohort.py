@@ -1,4 +1,4 @@
-"""The commands for many cases and for models: `phantoms`, `batch`, `train`, `calibrate`, `import` and `card`."""
+"""The commands for many cases and for models: from `phantoms` and `batch` to `train` and `card`."""
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
@@ -29,6 +29,7 @@ def add_commands(commands: Any) -> None:
 
     add_model(on_cohort("batch", _batch, "measure and score every case of a cohort", "FILE.csv"), required=False)
     _add_training_options(on_cohort("train", _train, "train a model on a cohort", "MODEL", seeded=True))
+    add_model(on_cohort("validate", _validate, "batch and then evaluate, in one step", "DIR"))
     add_model(on_cohort("calibrate", _calibrate, "give a model cut-offs and calibration from a local cohort", "MODEL"))
 
     parser = add_command(commands, "import", _import, "make a model of the authors' script's checkpoints", writes=True)
@@ -103,9 +104,18 @@ def _train(arguments: Namespace) -> Outcome:
         from lungrisk.dlnms.validation import validate
 
         options = {"device": arguments.device, "overwrite": arguments.overwrite}
-        result["report"] = validate(arguments.out, result["cohort"], arguments.report, **options)["report"]
+        result["report"] = validate(arguments.out, read_cohort(result["cohort"]), arguments.report, **options)["report"]
         lines.append(f"Report: {result['report']}")
     return Outcome(result, "\n".join(lines))
+
+
+def _validate(arguments: Namespace) -> Outcome:
+    from lungrisk.dlnms.validation import validate
+
+    cohort = read_cohort(arguments.cohort, arguments.encoding)
+    result = validate(arguments.model, cohort, arguments.out, arguments.device, arguments.overwrite)
+    lines = [*(row["summary"] for row in result["results"]), f"Report: {result['report']}"]
+    return Outcome(result, "\n".join(lines), some_rows_failed=result["failed"] > 0)
 
 
 def _calibrate(arguments: Namespace) -> Outcome:

@@ -21,7 +21,7 @@ from lungrisk.dlnms.training.dataset import LEFT_OUT, chosen_targets, class_prob
 from lungrisk.dlnms.training.fitting import Examples, Pace, Task, fit, log_odds_of
 from lungrisk.dlnms.training.pretrained import imagenet_weights, load_trunks
 from lungrisk.dlnms.training.settings import Settings
-from lungrisk.dlnms.training.splits import deal
+from lungrisk.dlnms.training.splits import TEST, deal
 from lungrisk.dlnms.training.steps import gains_from_bfloat16, steps_an_epoch
 from lungrisk.errors import Refusal
 from lungrisk.files import PathLike, check_writable, to_json
@@ -106,7 +106,10 @@ class _Run:
         for split in sorted(set(self.data.splits) - {TRAIN, VALID}):
             test = self._examples(target, self.data.known(target, self.data.splits == split))
             figures = performance(test.labels, log_odds_of(network, test.crops), test.patients, entry["cutoff"])
-            self.figures[name][split] = {"cases": f"the test cohort '{split}'", **figures}
+            self.figures[name][split] = {
+                "cases": "the test cases" if split == TEST else f"the test cohort '{split}'",
+                **figures,
+            }
         # A test cohort gives the fairer figures to show beside a risk, once the calibration itself is sound.
         tests = [figures for split, figures in self.figures[name].items() if split != VALID]
         largest = max(tests, key=lambda figures: figures["positives"], default=None)

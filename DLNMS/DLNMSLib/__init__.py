@@ -1,0 +1,1 @@
+"""The DLNMS module. `logic` and what it imports need MRML alone; `widget` and the tabs need Qt."""

@@ -1,0 +1,155 @@
+"""The DLNMS panel: the scans, box and model at the top, shared by the Case, Cohort and Training tabs."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import qt
+import slicer
+import vtk
+from slicer.i18n import tr as _
+from slicer.ScriptedLoadableModule import ScriptedLoadableModuleWidget
+
+from DLNMSLib.box_tools import BoxTools
+from DLNMSLib.case_tab import CaseTab
+from DLNMSLib.cohort_logic import CohortLogic
+from DLNMSLib.cohort_tab import CohortTab
+from DLNMSLib.logic import PHANTOM, DLNMSLogic
+from DLNMSLib.overlays import Overlays
+from DLNMSLib.training_tab import TrainingTab
+from lungrisk.dlnms.model import read_card
+from lungrisk.errors import Refusal
+from lungrisk.store import MODEL_SUFFIX
+from lungrisk.workstation.dialogs import askForFile
+from lungrisk.workstation.installer import ensurePackages, packagesReady
+from lungrisk.workstation.qt_runner import QtRunner
+from lungrisk.workstation.widgets import JobBar, Notice, fitTabsToCurrentPage, silently
+
+SCORING_PACKAGES = ("onnxruntime", "safetensors")
+MODEL_SETTING = "LungRisk/DLNMS/model"
+_BROWSE = "?"
+
+
+class DLNMSWidget(ScriptedLoadableModuleWidget):
+    def setup(self) -> None:
+        super().setup()
+        page = slicer.util.loadUI(self.resourcePath("UI/DLNMS.ui"))
+        self.layout.addWidget(page)
+        self.ui = ui = slicer.util.childWidgetVariables(page)
+        self.logic = DLNMSLogic(slicer.mrmlScene, QtRunner())
+        self.logic.canScore = packagesReady(*SCORING_PACKAGES)
+        self.overlays = Overlays(self.logic)
+        self.cohortLogic = CohortLogic(self.logic)
+        self.notice, self.jobs = Notice(), JobBar()
+        for widget in (self.notice.widget, self.jobs.widget):
+            ui.messages.layout().addWidget(widget)
+        self.boxTools = BoxTools(self)
+        self.case, self.cohort, self.training = CaseTab(self), CohortTab(self), TrainingTab(self)
+
+        self._selectors = {"ct": ui.ctSelector, "pet": ui.petSelector, "box": ui.boxSelector}
+        for name, selector in self._selectors.items():
+            selector.setMRMLScene(slicer.mrmlScene)
+            # Only the user's own choices count: a selector also moves by itself when its node is deleted.
+            selector.connect("nodeActivated(vtkMRMLNode*)", lambda node, name=name: self._onChosen(name, node))
+        self._models = {"": _("Automatic"), PHANTOM: _("Phantom model (demonstration)")}
+        ui.modelBox.connect("activated(int)", lambda at: self.act(lambda: self._onModelChosen(at)))
+        self.onClick(ui.fuseButton, self.overlays.showFused)
+        fitTabsToCurrentPage(ui.tabs)
+        ui.tabs.connect("currentChanged(int)", lambda _index: self.refresh())
+        self._guessSoon = qt.QTimer(page)
+        self._guessSoon.setSingleShot(True)
+        self._guessSoon.connect("timeout()", lambda: self.act(self._guess))
+        self.logic.addObserver(slicer.mrmlScene, slicer.mrmlScene.NodeAddedEvent, self._onNodeAdded)
+        self.logic.listeners.append(self.refresh)
+        self.cohortLogic.listeners.append(self.refresh)
+        self.act(self._guess)
+
+    def enter(self) -> None:
+        self.cohort.enableShortcuts(True)
+        self.act(self._guess)
+
+    def exit(self) -> None:
+        self.cohort.enableShortcuts(False)
+        self.boxTools.stop()
+
+    def cleanup(self) -> None:
+        self._guessSoon.stop()
+        self.exit()
+        self.jobs.cleanup()
+        self.cohortLogic.cleanup()
+        self.logic.cleanup()
+
+    def onClick(self, button: Any, action: Callable[[], object]) -> None:
+        button.connect("clicked()", lambda: self.act(action))
+
+    def act(self, action: Callable[[], object]) -> None:
+        """Do what the user asked, and show the outcome."""
+        with self.notice.catching():
+            action()
+        self.refresh()
+
+    def refresh(self) -> None:
+        if slicer.mrmlScene.IsBatchProcessing():
+            return
+        try:
+            self._showInputs()
+            for tab in (self.case, self.cohort, self.training):
+                tab.refresh()
+        except Refusal as refusal:  # A scene from a newer LungRisk
+            self.notice.warn(str(refusal))
+
+    def chooseModel(self, path: str) -> None:
+        if path not in ("", PHANTOM) and read_card(path)["provenance"] == "clinical":
+            qt.QSettings().setValue(MODEL_SETTING, path)
+        elif not path:
+            qt.QSettings().remove(MODEL_SETTING)
+        self.logic.chooseModel(path)
+        if path:
+            self.installScoring()
+
+    def installScoring(self) -> None:
+        ensurePackages(_("Scoring"), *SCORING_PACKAGES)
+        self.logic.canScore = True
+        self.logic.refresh()
+
+    def folder(self) -> Path:
+        """Where file dialogs start."""
+        cohort = Path(self.logic.state["cohort"] or slicer.app.defaultScenePath)
+        return cohort if cohort.is_dir() else cohort.parent
+
+    def _onChosen(self, name: str, node: Any) -> None:
+        self.act(lambda: self.logic.setInputs(**{name: node}))
+
+    @vtk.calldata_type(vtk.VTK_OBJECT)
+    def _onNodeAdded(self, _scene: Any, _event: str, node: Any) -> None:
+        if node.IsA("vtkMRMLScalarVolumeNode") and self.parent.isEntered:
+            self._guessSoon.start(200)  # It has no voxels yet.
+
+    def _guess(self) -> None:
+        if slicer.mrmlScene.IsBatchProcessing():
+            self._guessSoon.start(200)
+            return
+        self.logic.guessInputs()
+        last = qt.QSettings().value(MODEL_SETTING)
+        if last and not self.logic.state["model"] and Path(last).is_file():
+            self.logic.state.update(model=last)
+
+    def _onModelChosen(self, index: int) -> None:
+        path, kinds = self.ui.modelBox.itemData(index), f"{_('Models')} (*{MODEL_SUFFIX})"
+        if path != _BROWSE or (path := askForFile(_("Open a DLNMS model"), self.folder(), kinds)):
+            self.chooseModel(path)
+
+    def _showInputs(self) -> None:
+        state, box = self.logic.state, self.ui.modelBox
+        nodes = {**state.volumes(), "box": state.roi}
+        for name, selector in self._selectors.items():
+            with silently(selector):
+                selector.setCurrentNode(nodes.get(name))
+        self._models.setdefault(state["model"], Path(state["model"]).name)
+        if box.count != len(self._models) + 1:
+            box.clear()
+            for path, label in {**self._models, _BROWSE: _("Open…")}.items():
+                box.addItem(label, path)
+        box.currentIndex = list(self._models).index(state["model"])
+        for button in (self.ui.fuseButton, self.ui.drawButton, self.ui.fitButton):
+            button.enabled = bool(state.volumes())

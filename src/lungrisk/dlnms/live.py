@@ -1,0 +1,68 @@
+"""What the panel asks of its worker process (see `lungrisk.serve`). Arguments and results are JSON."""
+
+import base64
+import os
+from pathlib import Path
+from typing import Any
+
+from lungrisk.dlnms import annotations, picture
+from lungrisk.dlnms.case_report import write_case_report
+from lungrisk.dlnms.exchange import pack, unpack
+from lungrisk.dlnms.fit_box import fit_box
+from lungrisk.dlnms.guideline import Statement
+from lungrisk.dlnms.lesion import examine
+from lungrisk.dlnms.model import Assessment, Model, load_model
+from lungrisk.imaging.box import Box
+from lungrisk.imaging.loaded import describe_loaded
+
+Json = dict[str, Any]
+
+
+class Session:
+    def __init__(self) -> None:
+        self._loaded: tuple[object, Model] | None = None
+
+    def warm_up(self, model: str | None, device: str) -> None:
+        """Do the slow part of a first result while the reader is still drawing the box."""
+        import scipy.ndimage  # noqa: F401
+
+        if model:
+            self._model(model, device)
+
+    def describe(self, request: Json) -> Json:
+        return describe_loaded(**request)
+
+    def assess(self, **inputs: Any) -> Json:
+        result = self._assessment(**inputs)
+        png = picture.planes_png(result.planes, result["suv_max"])
+        return {"result": result, "picture": base64.b64encode(png).decode(), "gradcam": result.gradcam}
+
+    def report(self, inputs: Json, **options: Any) -> Json:
+        return write_case_report(self._assessment(**inputs), model=inputs["model"], **options)
+
+    def fit(self, scans: Json, click_lps: list[float]) -> Json:
+        box, basis = fit_box(unpack(scans), click_lps)
+        return {"box": box.to_json(), "basis": basis}
+
+    def worklist(self, cohort: str) -> list[dict[str, str]]:
+        return annotations.worklist(cohort)
+
+    def open_case(self, cohort: str, case_id: str, scratch: str) -> Json:
+        case, fields, revision = annotations.find_case(cohort, case_id)
+        box = case.read_box().to_json() if case.has_box else None
+        return {"scans": pack(case.read_scans(None), Path(scratch)), "box": box, "fields": fields, "revision": revision}
+
+    def save_case(self, cohort: str, box: Json, scans: Json, **details: Any) -> Json:
+        revision = annotations.save_case(cohort, box=Box.from_json(box), scans=unpack(scans), **details)
+        return {"revision": revision, "worklist": annotations.worklist(cohort)}
+
+    def _assessment(self, scans: Json, box: Json, statement: Json, model: str | None, device: str) -> Assessment:
+        lesion, stated = examine(unpack(scans), Box.from_json(box)), Statement(**statement)
+        return self._model(model, device).assess(lesion, stated) if model else Assessment(lesion, stated)
+
+    def _model(self, path: str, device: str) -> Model:
+        identity = (path, device, os.path.exists(path) and os.stat(path).st_mtime_ns)
+        if self._loaded is None or self._loaded[0] != identity:
+            self._loaded = None  # Free the old one first.
+            self._loaded = (identity, load_model(path, device))
+        return self._loaded[1]
