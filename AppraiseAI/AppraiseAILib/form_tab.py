@@ -7,11 +7,11 @@ import slicer
 from slicer.i18n import tr as _
 
 from AppraiseAILib.chart import DomainChart
-from AppraiseAILib.parts import Tab, Typing, addLabel, addShortcut, boldened, delayed, setColumns, silently
+from AppraiseAILib.parts import Tab, Typing, addLabel, addShortcut, boldened, delayed, setColumns
 from lungrisk.appraise.review import Evidence
 from lungrisk.appraise.rubric import ITEMS, QUESTIONS
 from lungrisk.appraise.scoring import ITEM_MAXIMA, contradictions
-from lungrisk.workstation.widgets import Notice, plainToolTip
+from lungrisk.workstation.widgets import Notice, plainToolTip, silently
 
 if TYPE_CHECKING:
     from AppraiseAILib.widget import AppraiseAIWidget
@@ -93,7 +93,10 @@ class FormTab(Tab):
         for key, row in self._questionRows.items():
             cited = " ❞" if key in appraisal.evidence else ""
             row.setText(1, QUESTIONS[key].label(appraisal.answers.get(key)) + cited)
-        self.warnings.warn(" ".join(contradictions(appraisal.answers)))
+        found = contradictions(appraisal.answers)
+        more = [_("{count} more: point here to read them.").format(count=len(found) - 1)] * (len(found) > 1)
+        self.warnings.warn(" ".join(found[:1] + more))
+        self.warnings.widget.toolTip = plainToolTip(" ".join(found))
         self._showQuestion()
 
     def _listQuestions(self) -> None:

@@ -85,6 +85,8 @@ class AppraiseAILogic:
         name = Spellings([*self.review.raters, CONSENSUS])(name)
         if name == CONSENSUS:
             raise Refusal("The consensus is recorded on the Team tab. Give your own name here.")
+        if self.file and self.rater and (name, roundNumber) != (self.rater, self.round):
+            self.file.forget_history()  # Undo would otherwise remove answers that are no longer on the screen.
         self.rater, self.round = name, roundNumber
         self.remember()
 

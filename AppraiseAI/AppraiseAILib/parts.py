@@ -1,7 +1,6 @@
 """What the tabs of the panel share."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +10,7 @@ from slicer.i18n import tr as _
 
 from lungrisk.appraise.review_file import SUFFIX
 from lungrisk.errors import Refusal
+from lungrisk.workstation.dialogs import askWhereToSave
 from lungrisk.workstation.installer import ensurePackages
 from lungrisk.workstation.widgets import plainLabel, plainToolTip
 
@@ -77,17 +77,6 @@ def delayed(parent: Any, milliseconds: int, action: Callable[[], object]) -> Any
     return timer
 
 
-@contextmanager
-def silently(*widgets: Any) -> Iterator[None]:
-    """Show state in widgets without their taking it for the user's doing."""
-    before = [widget.blockSignals(True) for widget in widgets]
-    try:
-        yield
-    finally:
-        for widget, blocked in zip(widgets, before, strict=True):
-            widget.blockSignals(blocked)
-
-
 def addLabel(layout: Any, text: str = "", bold: bool = False) -> Any:
     label = plainLabel(text)
     if bold:
@@ -124,21 +113,6 @@ def askForFiles(title: str, folder: Path, kinds: str) -> list[str]:
     return list(
         qt.QFileDialog.getOpenFileNames(slicer.util.mainWindow(), title, str(folder), f"{kinds};;{_('All files')} (*)")
     )
-
-
-def askForFile(title: str, folder: Path, kinds: str) -> str:
-    return qt.QFileDialog.getOpenFileName(slicer.util.mainWindow(), title, str(folder), kinds)
-
-
-def askWhereToSave(title: str, proposal: Path, kinds: str, mayReplace: bool = True) -> Path | None:
-    """The dialog adds the ending itself, so that its question about replacing a file is about the right one."""
-    dialog = qt.QFileDialog(slicer.util.mainWindow(), title, str(proposal), kinds)
-    dialog.acceptMode = qt.QFileDialog.AcceptSave
-    dialog.defaultSuffix = proposal.suffix[1:]
-    dialog.setOption(qt.QFileDialog.DontConfirmOverwrite, not mayReplace)
-    path = Path(dialog.selectedFiles()[0]) if dialog.exec_() else None
-    dialog.deleteLater()
-    return path
 
 
 def askForNewReview(title: str, proposal: Path) -> Path | None:

@@ -8,10 +8,10 @@ import slicer
 from slicer.i18n import tr as _
 
 from AppraiseAILib.page_view import Corners, PageView
-from AppraiseAILib.parts import addLabel, askForFiles, delayed, silently
+from AppraiseAILib.parts import addLabel, askForFiles, delayed
 from lungrisk.appraise.rubric import QUESTIONS
 from lungrisk.workstation.installer import ensurePackages, packagesReady
-from lungrisk.workstation.widgets import Notice
+from lungrisk.workstation.widgets import Notice, silently
 
 if TYPE_CHECKING:
     from AppraiseAILib.widget import AppraiseAIWidget
@@ -75,8 +75,7 @@ class Reader:
     def showQuestion(self, key: str) -> None:
         if key != self._key:
             self._key = key
-            with silently(self.ui.findEdit):
-                self.ui.findEdit.clear()
+            self.ui.findEdit.clear()
             self._find()
 
     def showNextPassage(self) -> None:

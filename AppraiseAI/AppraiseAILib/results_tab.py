@@ -1,17 +1,16 @@
 """Statistics, the report and the exports. Each is the `lungrisk appraise` command, run in a child."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import qt
-import slicer
 from slicer.i18n import tr as _
 
-from AppraiseAILib.parts import Tab, addLabel, askForFile, askWhereToSave, ensureReaders, setColumns, silently
+from AppraiseAILib.parts import Tab, addLabel, ensureReaders, setColumns
 from lungrisk.appraise import summaries
 from lungrisk.report import PAGE_NAME, shown
+from lungrisk.workstation.dialogs import askForFile, askForReportFolder, askWhereToSave
 from lungrisk.workstation.installer import ensurePackages
-from lungrisk.workstation.widgets import openInBrowser, plainToolTip
+from lungrisk.workstation.widgets import openInBrowser, plainToolTip, silently
 
 if TYPE_CHECKING:
     from AppraiseAILib.widget import AppraiseAIWidget
@@ -104,11 +103,8 @@ class ResultsTab(Tab):
             qt.QTreeWidgetItem(table, row).setToolTip(0, plainToolTip(row[0]))
 
     def _chooseReport(self) -> None:
-        title = _("Choose a folder for the report")
-        if folder := qt.QFileDialog.getExistingDirectory(slicer.util.mainWindow(), title, str(self.folder())):
-            exists = Path(folder, PAGE_NAME).exists()
-            if not exists or slicer.util.confirmOkCancelDisplay(_("Replace the report in that folder?")):
-                self.writeReport(folder, overwrite=exists)
+        if folder := askForReportFolder(self.folder(), PAGE_NAME):
+            self.writeReport(folder, overwrite=True)
 
     def _chooseExport(self) -> None:
         kinds = f"{_('Excel or CSV')} (*.xlsx *.csv)"

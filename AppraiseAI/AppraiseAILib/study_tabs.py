@@ -7,22 +7,13 @@ import qt
 import slicer
 from slicer.i18n import tr as _
 
-from AppraiseAILib.parts import (
-    IMPORT_FILES,
-    Tab,
-    addLabel,
-    askForFile,
-    askForFiles,
-    boldened,
-    ensureReaders,
-    setColumns,
-    silently,
-)
+from AppraiseAILib.parts import IMPORT_FILES, Tab, addLabel, askForFiles, boldened, ensureReaders, setColumns
 from lungrisk.appraise.advice import gaps
 from lungrisk.appraise.review import Study, bare_doi, year_in
 from lungrisk.appraise.rubric import EXPERT_CRITERIA, EXPERT_SCALE, QUESTIONS
 from lungrisk.errors import Refusal
-from lungrisk.workstation.widgets import plainToolTip
+from lungrisk.workstation.dialogs import askForFile
+from lungrisk.workstation.widgets import plainToolTip, silently
 
 if TYPE_CHECKING:
     from AppraiseAILib.widget import AppraiseAIWidget

@@ -5,19 +5,11 @@ from typing import TYPE_CHECKING, Any
 import qt
 from slicer.i18n import tr as _
 
-from AppraiseAILib.parts import (
-    IMPORT_FILES,
-    Tab,
-    Typing,
-    askForFiles,
-    askForNewReview,
-    ensureReaders,
-    setColumns,
-    silently,
-)
+from AppraiseAILib.parts import IMPORT_FILES, Tab, Typing, askForFiles, askForNewReview, ensureReaders, setColumns
 from lungrisk.appraise.review import CONSENSUS, Appraisal, Evidence, Slot
 from lungrisk.appraise.rubric import QUESTIONS
 from lungrisk.appraise.team import Disagreement, disagreements, latest_by_rater
+from lungrisk.workstation.widgets import silently
 
 if TYPE_CHECKING:
     from AppraiseAILib.widget import AppraiseAIWidget

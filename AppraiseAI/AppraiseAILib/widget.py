@@ -12,13 +12,14 @@ from slicer.util import VTKObservationMixin
 
 from AppraiseAILib.form_tab import FormTab
 from AppraiseAILib.logic import AppraiseAILogic, JobStarter
-from AppraiseAILib.parts import REVIEW_FILES, Tab, addShortcut, askForFile, askForNewReview, silently
+from AppraiseAILib.parts import REVIEW_FILES, Tab, addShortcut, askForNewReview
 from AppraiseAILib.reader import Reader
 from AppraiseAILib.results_tab import ResultsTab
 from AppraiseAILib.study_tabs import ExpertTab, GapsTab, StudiesTab
 from AppraiseAILib.team_tab import TeamTab
+from lungrisk.workstation.dialogs import askForFile
 from lungrisk.workstation.qt_runner import QtRunner
-from lungrisk.workstation.widgets import JobBar, Notice, plainToolTip
+from lungrisk.workstation.widgets import JobBar, Notice, plainToolTip, silently
 
 _LAST_REVIEW, _LAST_RATER, _LAST_ROUND = "AppraiseAI/review", "AppraiseAI/rater", "AppraiseAI/round"
 

@@ -22,6 +22,7 @@ def test_a_rater_sees_only_their_own_round(logic):
     logic.answer("1.i", "yes")
     for rater, round_number, seen in (("Bo", 1, {}), ("Ann", 2, {}), (" ann", 1, {"1.i": "yes"})):
         logic.setRater(rater, round_number)
+        logic.undo()
         assert logic.appraisal.answers == seen
     with pytest.raises(Refusal, match="Team tab"):
         logic.setRater("consensus")

@@ -58,9 +58,12 @@ class ReviewFile:
         changed = self._fingerprint() != self._seen
         if changed:
             self._load()
-            self._undo.clear()  # Undoing could now erase the other program's work.
-            self._redo.clear()
+            self.forget_history()  # Undoing could now erase the other program's work.
         return changed
+
+    def forget_history(self) -> None:
+        self._undo.clear()
+        self._redo.clear()
 
     def save(self, changes: Changes) -> None:
         if changes:
