@@ -29,8 +29,22 @@ def run(scratch: Path) -> None:
     print_table(
         ["Two targets, four cohorts, five benchmarks, follow-up", "Seconds", "Times the import", "Peak MB"], rows
     )
+    _time_genes(scratch)
     frame = scored_cohort(3000, seed=1)
     _against_peers(frame.N2.to_numpy(float), frame.N2_score.to_numpy(), frame.N2_probability.to_numpy())
+
+
+def _time_genes(scratch: Path) -> None:
+    from evaluation.made_up import expression_study, scored_cohort
+
+    frame = scored_cohort(144, targets=["N2"]).assign(split="external")
+    matrix, gmt = expression_study(frame, genes=20_000, sets=1200)
+    frame.to_csv(scratch / "genes.csv", index=False)
+    matrix.to_csv(scratch / "fpkm.csv")
+    (scratch / "sets.gmt").write_text(gmt)
+    files = ("--expression", scratch / "fpkm.csv", "--gene-sets", scratch / "sets.gmt")
+    cost = process_cost(*LUNGRISK, "dlnms", "evaluate", scratch / "genes.csv", "--out", scratch / "genes", *files)
+    print_table(["One target", "Seconds", "Peak MB"], [["144 cases, 20,000 genes, 1,202 sets", *cost[:2]]])
 
 
 def _against_peers(labels: np.ndarray, scores: np.ndarray, probabilities: np.ndarray) -> None:
@@ -49,7 +63,7 @@ def _against_peers(labels: np.ndarray, scores: np.ndarray, probabilities: np.nda
     draws = np.random.default_rng(0).integers(len(labels), size=(RESAMPLES, len(labels)))
     pairs = {
         "Average precision in 2,000 resamples (scikit-learn)": (
-            lambda: resampled(lambda weights: average_precision(labels, scores, weights), cases),
+            lambda: resampled(average_precision(labels, scores), cases),
             lambda: [average_precision_score(labels[draw], scores[draw]) for draw in draws],
         ),
         "Decision curve (dcurves)": (

@@ -51,7 +51,7 @@ def test_areas_and_operating_point_equal_scikit_learn(cases):
     assert area == approx(metrics.roc_auc_score(labels, scores))
     assert 0 <= low <= area <= high <= 1 and low < high
     expected = metrics.average_precision_score(labels, scores, sample_weight=weights)
-    assert average_precision(labels, scores, weights[None]) == approx([expected])
+    assert average_precision(labels, scores)(weights[None]) == approx([expected])
     point = roc.operating_point(labels, scores, roc.youden_cutoff(labels, scores))
     false_rate, true_rate, _ = metrics.roc_curve(labels, scores)
     assert point["sensitivity"] + point["specificity"] - 1 == approx(max(true_rate - false_rate))

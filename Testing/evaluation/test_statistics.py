@@ -82,7 +82,7 @@ def test_net_benefit_equals_dcurves():
 
 def test_reclassification_equals_its_definitions():
     old = CASES["rating"] / 6
-    ours = probabilities.reclassification(LABELS, SCORES, old, [0.5, 0.2], np.ones((1, len(LABELS))))[0]
+    ours = probabilities.reclassification(LABELS, SCORES, old, [0.5, 0.2])(np.ones((1, len(LABELS))))[0]
 
     def slope(p):
         return p[LABELS == 1].mean() - p[LABELS == 0].mean()

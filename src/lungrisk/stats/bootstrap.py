@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 RESAMPLES = 2000
-_WEIGHTS_AT_ONCE = 1_000_000
+_WEIGHTS_AT_ONCE = 60_000  # Few enough to stay in the processor's cache.
 
 WeightedStatistic = Callable[[np.ndarray], np.ndarray]
 
@@ -22,7 +22,7 @@ def resampled(statistic: WeightedStatistic, patients: np.ndarray, seed: int = 0)
         draws = random.integers(count, size=(rows, count)) + count * np.arange(rows)[:, None]
         times_drawn = np.bincount(draws.ravel(), minlength=rows * count).reshape(rows, count)
         with np.errstate(invalid="ignore", divide="ignore"):  # A resample may lack a class.
-            values.append(statistic(times_drawn.astype(float)[:, patient_of]))
+            values.append(statistic(times_drawn.take(patient_of, axis=1).astype(float)))
     return np.concatenate(values)
 
 

@@ -32,7 +32,7 @@ class LogisticFit:
 
 
 def expit(log_odds: np.ndarray) -> np.ndarray:
-    return np.exp(-np.logaddexp(0, -np.clip(log_odds, -700, 700)))
+    return 1 / (1 + np.exp(np.minimum(-log_odds, 700)))
 
 
 def logit(probabilities: np.ndarray) -> np.ndarray:
@@ -60,14 +60,16 @@ def fit_logistic(
 ) -> LogisticFit:
     """Fit (cases, terms) predictors of full rank. If a patient has several cases, the covariance is the sandwich."""
     centre, scale = predictors.mean(axis=0), predictors.std(axis=0)
-    design = np.column_stack([np.ones(len(labels)), (predictors - centre) / scale])
+    design = np.vstack([np.ones(len(labels)), ((predictors - centre) / scale).T]).T  # Column by column is faster.
 
     def objective(coefficients: np.ndarray) -> float:
         log_odds = design @ coefficients + offset
         penalty = np.linalg.slogdet(_information(design, expit(log_odds)))[1] / 2 if firth else 0.0
-        return float(labels @ log_odds - np.logaddexp(0, log_odds).sum() + penalty)
+        softplus = np.maximum(log_odds, 0) + np.log1p(np.exp(-np.abs(log_odds)))
+        return float(labels @ log_odds - softplus.sum() + penalty)
 
     coefficients, converged = np.zeros(design.shape[1]), False
+    best = objective(coefficients)
     for _ in range(_MAX_STEPS * (10 if firth else 1)):
         fitted = expit(design @ coefficients + offset)
         information = _information(design, fitted)
@@ -82,8 +84,8 @@ def fit_logistic(
         if converged := bool(np.abs(step).max() < 1e-8):
             break
         step *= min(1.0, _MAX_STEP_LENGTH / np.abs(step).max())
-        before = objective(coefficients)
-        while objective(coefficients + step) < before - 1e-12 * abs(before) and np.abs(step).max() > 1e-12:
+        floor = best - 1e-12 * abs(best)
+        while (best := objective(coefficients + step)) < floor and np.abs(step).max() > 1e-12:
             step /= 2
         coefficients = coefficients + step
 
@@ -91,7 +93,7 @@ def fit_logistic(
         covariance = _sandwich(covariance, design * residuals[:, None], patients)
     to_units = np.diag(np.r_[1.0, 1 / scale])
     to_units[0, 1:] = -centre / scale
-    return LogisticFit(to_units @ coefficients, to_units @ covariance @ to_units.T, objective(coefficients), converged)
+    return LogisticFit(to_units @ coefficients, to_units @ covariance @ to_units.T, best, converged)
 
 
 def _information(design: np.ndarray, fitted: np.ndarray) -> np.ndarray:

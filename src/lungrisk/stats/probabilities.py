@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from lungrisk.stats.bootstrap import WeightedStatistic
 from lungrisk.stats.logistic import fit_logistic, is_full_rank, logit
 
 Interval = tuple[float, float, float]
@@ -43,12 +44,15 @@ def net_benefit(labels: np.ndarray, probabilities: np.ndarray, thresholds: np.nd
 
 
 def reclassification(
-    labels: np.ndarray, new: np.ndarray, old: np.ndarray, thresholds: Sequence[float], weights: np.ndarray
-) -> np.ndarray:
+    labels: np.ndarray, new: np.ndarray, old: np.ndarray, thresholds: Sequence[float]
+) -> WeightedStatistic:
     """For each row of case weights: IDI, the NRI across the categories between `thresholds`, and continuous NRI."""
     category_change = np.digitize(new, sorted(thresholds)) - np.digitize(old, sorted(thresholds))
-    moves = np.column_stack([new - old, np.sign(category_change), np.sign(new - old)])
-    positives, negatives = (
-        weights @ (moves * members[:, None]) / (weights @ members)[:, None] for members in (labels, 1 - labels)
-    )
-    return positives - negatives
+    moves = np.column_stack([new - old, np.sign(category_change), np.sign(new - old), np.ones(len(new))])
+    by_class = [moves * members[:, None] for members in (labels, 1 - labels)]
+
+    def gains(weights: np.ndarray) -> np.ndarray:
+        positives, negatives = (weights @ own for own in by_class)
+        return positives[:, :3] / positives[:, 3:] - negatives[:, :3] / negatives[:, 3:]
+
+    return gains

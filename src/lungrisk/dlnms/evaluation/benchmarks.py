@@ -3,9 +3,8 @@
 import numpy as np
 
 from lungrisk.dlnms.evaluation import clinical, estimates
-from lungrisk.dlnms.evaluation.curves import dots
 from lungrisk.dlnms.evaluation.page import Page, Row, adjust
-from lungrisk.dlnms.evaluation.plots import GREY, GUIDE, colour, panel
+from lungrisk.dlnms.evaluation.plots import GREY, GUIDE, colour, dots, panel, thinning_note
 from lungrisk.dlnms.evaluation.samples import Predictor, Sample, Target
 from lungrisk.dlnms.evaluation.study import Study
 
@@ -138,6 +137,7 @@ def _scatter(page: Page, sample: Sample, other: Predictor) -> None:
     axes.set_ylim(bottom, top + 0.1 * (top - bottom))
     axes.legend(marks, texts, loc="upper center", ncols=3, columnspacing=0.4, handletextpad=0, borderaxespad=0)
     caption = f"{main.name} against {other.name}. The dashed lines are the cut-offs."
+    caption += thinning_note(max(chosen[sample.rows].sum() for chosen in groups.values()))
     page.plot(figure, caption, sample.target.name, sample.group.name, "against", other.name)
 
 

@@ -1,24 +1,30 @@
 """The figures of one target in one cohort."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from lungrisk.dlnms.evaluation import estimates
 from lungrisk.dlnms.evaluation.page import Estimate, Page
-from lungrisk.dlnms.evaluation.plots import GREY, GUIDE, NEGATIVE, POSITIVE, colour, label, legend, panel
+from lungrisk.dlnms.evaluation.plots import (
+    GREY,
+    GUIDE,
+    NEGATIVE,
+    POSITIVE,
+    colour,
+    dots,
+    label,
+    legend,
+    panel,
+    thinning_note,
+)
 from lungrisk.dlnms.evaluation.samples import Predictor, Sample
 from lungrisk.stats.precision_recall import average_precision
 from lungrisk.stats.probabilities import net_benefit, quantile_groups
 from lungrisk.stats.proportions import proportion_interval
 from lungrisk.stats.roc import counts_above
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
 _UNIT = (-0.02, 1.02)
-_MAX_DOTS = 500
 
 
 def add_curves(page: Page, sample: Sample) -> None:
@@ -85,30 +91,23 @@ def _precision_recall(page: Page, sample: Sample) -> None:
         _, found, false_alarms = counts_above(own.labels, scores)
         precision = found / (found + false_alarms)
         lines += axes.step(np.r_[0, found / found[-1]], np.r_[precision[0], precision], where="pre", **style)
-        area = average_precision(own.labels, scores, np.ones((1, len(scores))))[0]
+        area = average_precision(own.labels, scores)(np.ones((1, len(scores))))[0]
         texts.append(_name(predictor, own, sample) + ("" if own.lacks(estimates.FOR_INFERENCE) else f" {area:.3f}"))
     legend(axes, lines, texts, "best")
     caption = "Precision and recall, with average precision. The dashed line is the prevalence."
     page.plot(figure, caption, sample.target.name, sample.group.name, "precision-recall")
 
 
-def dots(axes: "Axes", x: np.ndarray, y: np.ndarray, **style: Any) -> Any:
-    """Scatter that becomes a picture inside the vector figure once its points would bloat the file."""
-    return axes.plot(x, y, "o", ms=3.2, mew=0, rasterized=len(x) > 10 * _MAX_DOTS, **style)[0]
-
-
 def _scores(page: Page, sample: Sample) -> None:
     main = sample.target.main
     figure, axes = panel(sample.title, "", f"{main.name} score", xlim=(-0.6, 1.6))
     jitter = np.random.default_rng(0)
-    names, thinned = [], False
+    names = []
     for value, word, shade in ((0, "Negative", NEGATIVE), (1, "Positive", POSITIVE)):
-        scores = np.sort(sample.scores[sample.labels == value])
+        scores = sample.scores[sample.labels == value]
         names.append(f"{word}\nn = {len(scores):,}")
         if len(scores):
-            shown = scores[np.linspace(0, len(scores) - 1, min(len(scores), _MAX_DOTS)).round().astype(int)]
-            thinned |= len(shown) < len(scores)
-            dots(axes, value + jitter.uniform(-0.27, 0.27, len(shown)), shown, color=shade, alpha=0.55)
+            dots(axes, value + jitter.uniform(-0.27, 0.27, len(scores)), scores, color=shade, alpha=0.55)
             low, median, high = np.percentile(scores, [25, 50, 75])
             axes.bar(value, high - low, 0.66, low, fill=False, linewidth=0.7, zorder=3).patches[
                 0
@@ -119,8 +118,7 @@ def _scores(page: Page, sample: Sample) -> None:
     if not np.isnan(main.cutoff):
         axes.axhline(main.cutoff, **GUIDE)
         caption += " The dashed line is the cut-off."
-    if thinned:
-        caption += f" At most {_MAX_DOTS} evenly ranked cases a class are drawn."
+    caption += thinning_note(max(sample.positives, len(sample.rows) - sample.positives))
     page.plot(figure, caption, sample.target.name, sample.group.name, "scores")
 
 

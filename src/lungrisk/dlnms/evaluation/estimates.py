@@ -29,8 +29,7 @@ def precision_recall_area(sample: Sample, predictor: Predictor, seed: int) -> Es
     sample = sample.having(predictor.score)
     if why := sample.lacks(FOR_INFERENCE):
         return Estimate(why=why)
-    scores = predictor.score[sample.rows]
-    return _bootstrapped(sample, lambda weights: average_precision(sample.labels, scores, weights), seed)
+    return _bootstrapped(sample, average_precision(sample.labels, predictor.score[sample.rows]), seed)
 
 
 def accuracy(sample: Sample, predictor: Predictor) -> dict[str, Estimate]:
@@ -93,10 +92,7 @@ def reclassification(
     if why := sample.lacks(FOR_INFERENCE) if len(sample.rows) else "no probabilities":
         return [(Estimate(why=why), PValue())] * 3
     new, old = main.probability[sample.rows], other.probability[sample.rows]
-
-    def gains(weights: np.ndarray) -> np.ndarray:
-        return probabilities.reclassification(sample.labels, new, old, thresholds, weights)
-
+    gains = probabilities.reclassification(sample.labels, new, old, thresholds)
     results = []
     for value, draws in zip(gains(np.ones((1, len(new))))[0], resampled(gains, sample.patients, seed).T, strict=True):
         gain = Estimate(float(value), *percentile_interval(draws))

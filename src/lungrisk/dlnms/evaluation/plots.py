@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from lungrisk.report import new_figure, plot_text
 
 if TYPE_CHECKING:
@@ -15,6 +17,7 @@ COLOURS = ("#D55E00", "#0072B2", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#0
 POSITIVE, NEGATIVE, GREY = COLOURS[0], COLOURS[1], COLOURS[-1]
 GUIDE: dict[str, Any] = {"color": GREY, "linewidth": 0.7, "linestyle": (0, (3, 3)), "zorder": 1}
 PANEL_INCHES = 3.3
+_MAX_DOTS = 500
 
 
 @contextmanager
@@ -61,6 +64,16 @@ def label(text: str, longest: int = 40) -> str:
 
 def legend(axes: "Axes", handles: Sequence[Any], texts: Sequence[str], place: str) -> None:
     axes.legend(handles, [label(text, 48) for text in texts], loc=place)  # type: ignore[call-overload]
+
+
+def dots(axes: "Axes", x: np.ndarray, y: np.ndarray, **style: Any) -> Any:
+    """A scatter, thinned evenly along y where more dots would only bloat the file."""
+    shown = np.argsort(y, kind="stable")[np.linspace(0, len(y) - 1, min(len(y), _MAX_DOTS)).round().astype(int)]
+    return axes.plot(x[shown], y[shown], "o", markersize=3.2, markeredgewidth=0, **style)[0]
+
+
+def thinning_note(most_dots: int) -> str:
+    return f" At most {_MAX_DOTS} cases of a colour are drawn." if most_dots > _MAX_DOTS else ""
 
 
 def colour(position: int) -> str:
