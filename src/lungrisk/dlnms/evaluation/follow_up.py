@@ -178,6 +178,9 @@ class FollowUp:
             endpoint.months[rows], endpoint.events[rows], curve_of[rows].astype(str), order, y_label=endpoint.title
         )
         figure.axes[0].set_title(label(title, 60))
+        if key := figure.axes[0].get_legend():  # Survival after resection is high, so the free corner is low.
+            key.set_loc("lower left")
+            key.set_bbox_to_anchor((0.01, 0.09))
         figure.set_size_inches(4.9, figure.get_figheight() * 0.85)
         name = (target.name, group.name, endpoint.title, which)
         page.plot(figure, "Kaplan-Meier curves with 95% bands. Observational.", *name)

@@ -119,6 +119,8 @@ class Page(Report):
             copies += 1
             name = f"{stem}-{copies}"
         if self._synthetic:
+            if figure.get_layout_engine():
+                figure.set_layout_engine("constrained", rect=(0, 0.035, 1, 0.965))
             figure.text(0.005, 0.005, "Demonstration model", color="#B00020", fontsize=6.5, va="bottom")
         self.figure(figure, caption, name)
 

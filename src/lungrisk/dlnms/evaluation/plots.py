@@ -36,7 +36,8 @@ def house_style() -> Iterator[None]:
         "axes.spines.right": False,
         "axes.prop_cycle": cycler(color=COLOURS),
         "legend.fontsize": 6.8,
-        "legend.frameon": False,
+        "legend.edgecolor": "none",
+        "legend.framealpha": 0.75,
         "legend.handlelength": 1.3,
         "lines.linewidth": 1.2,
     }
