@@ -162,7 +162,8 @@ def readVolume(
     voxels = numpy_support.vtk_to_numpy(image.GetPointData().GetScalars()).reshape(image.GetDimensions()[::-1])
     scan = Scan(voxels, RAS_LPS @ matrixOf(node.GetIJKToRASMatrix), _knownFacts(node))
     loaded = Loaded(scan, lambda: image.GetScalarRange()[1], correctionOf(node))
-    return inWorld(node, interpret(loaded, modality, header, stated_units(statedUnits)), aroundLps)
+    reading = interpret(loaded, modality, header, stated_units(statedUnits) if modality == "pet" else None)
+    return inWorld(node, reading, aroundLps)
 
 
 def _unitCode(node: Any) -> str:

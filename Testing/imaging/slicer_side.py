@@ -45,11 +45,24 @@ def load_series(folder):
         [database.filesForSeries(uid) for uid in series], ["DICOMScalarVolumePlugin"]
     )
     DICOMUtils.loadLoadables(loadables)
-    return dict(zip(("ct", "pet"), volumes.guessVolumes(slicer.mrmlScene), strict=True))
 
 
 def guessed(modality):
-    return volumes.guessVolumes(slicer.mrmlScene)[modality == "pet"]
+    """A single slice is never guessed."""
+    node = volumes.guessVolumes(slicer.mrmlScene)[modality == "pet"]
+    return node or next(
+        n for n in slicer.util.getNodesByClass("vtkMRMLVolumeNode") if n.GetImageData().GetDimensions()[2] == 1
+    )
+
+
+def shifted(node, harden):
+    """As a user does it: 7 mm towards the head, above any transform that the loader added."""
+    transform = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLLinearTransformNode")
+    transform.SetMatrixTransformToParent(slicer.util.vtkMatrixFromArray(np.eye(4) + 7 * np.eye(4, k=1) * [0, 0, 0, 1]))
+    (node.GetParentTransformNode() or node).SetAndObserveTransformNodeID(transform.GetID())
+    if harden:
+        node.HardenTransform()
+    return node
 
 
 def reopen(path):
@@ -70,13 +83,10 @@ def resaved(path, saved):
 
 def box_of(path, saved):
     slicer.mrmlScene.Clear()
-    node = (
-        slicer.util.loadMarkups(path)
-        if path.endswith(".json")
-        else slicer.util.loadNodeFromFile(path, "AnnotationFile")
-    )
-    if not node.IsA("vtkMRMLMarkupsROINode"):
-        return None
+    if path.endswith(".json"):
+        node = slicer.util.loadMarkups(path)
+    else:  # Slicer cannot tell an annotation's kind from its file, and is told.
+        node = slicer.util.loadNodeFromFile(path, "AnnotationFile", {"roi": True})
     slicer.util.saveNode(node, str(saved))
     matrix = RAS_LPS @ slicer.util.arrayFromVTKMatrix(node.GetObjectToWorldMatrix())
     return {"center_lps_mm": matrix[:3, 3].tolist(), "size_mm": node.GetSize(), "axes": matrix[:3, :3].T.tolist()}
@@ -85,6 +95,7 @@ def box_of(path, saved):
 def run(plan_path):
     plan, out = json.loads(Path(plan_path).read_text()), Path(plan_path).parent
     results = {}
+    slicer.app.pauseRender()
 
     def record(name, action):
         results[name] = outcome(out, name, action)
@@ -92,10 +103,14 @@ def run(plan_path):
     with DICOMUtils.TemporaryDICOMDatabase(str(out / "database")):
         for name, case in plan["dicom"].items():
             modality, around = case["modality"], case.get("around")
-            record(name, lambda c=case, m=modality, a=around: read(load_series(c["folder"])[m], m, a))
+            load_series(case["folder"])
+            record(name, lambda m=modality, a=around: read(guessed(m), m, a))
             if case.get("reopen"):
                 reopen(out / "scene.mrb")
                 record(f"{name} reopened", lambda m=modality, a=around: read(guessed(m), m, a))
+        for name, harden in plan["shifted"]:
+            load_series(plan["dicom"][name]["folder"])
+            record(f"{name} shifted {harden}", lambda h=harden: read(shifted(guessed("ct"), h), "ct"))
     for name, (path, modality) in plan["files"].items():
         slicer.mrmlScene.Clear()
         record(name, lambda p=path, m=modality: read(slicer.util.loadVolume(p), m))

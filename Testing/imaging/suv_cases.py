@@ -161,7 +161,9 @@ CASES = {
     ),
     "zirconium-89, three days on": lambda: injected(
         activity(3 * 86400 + 3600, 282276, 3.7e7),
-        RadionuclideHalfLife=282276, RadionuclideTotalDose=3.7e7, Radiopharmaceutical="Trastuzumab",
+        RadionuclideHalfLife=282276,
+        RadionuclideTotalDose=3.7e7,
+        Radiopharmaceutical="Trastuzumab",
         RadiopharmaceuticalStartDateTime="20250226100000",
     ),
     "enhanced": lambda: enhanced(pet()),
@@ -169,8 +171,8 @@ CASES = {
     "enhanced, not decay-corrected": lambda: enhanced(
         pet(mean_activity(3600 + 300 * BED, 300)), groups=frame_times, DecayCorrected="NO", DecayCorrectionDateTime=None
     ),
-    "enhanced, mapped to bq/ml": lambda: mapped(activity() * 7, lambda slope: [mapping("Bq/ml", slope / 7)]),
-    "enhanced, mapped to suv and bq/ml": lambda: mapped(
+    "enhanced, mapped to activity": lambda: mapped(activity() * 7, lambda slope: [mapping("Bq/ml", slope / 7)]),
+    "enhanced, mapped to suv and activity": lambda: mapped(
         SUV, lambda slope: [mapping("Bq/ml", slope * 999), mapping("g/ml{SUVbw}", slope)]
     ),
     "enhanced, mapped to lean-mass suv": lambda: mapped(

@@ -1,6 +1,8 @@
 import gc
 import itertools
 import struct
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -154,3 +156,24 @@ def test_the_mark_survives_flips_exchanged_axes_and_a_wider_type(scan):
     for axes, flips in itertools.product(itertools.permutations(range(3)), [(), (0,), (1, 2), (0, 1, 2)]):
         assert has_phantom_mark(np.flip(voxels.transpose(axes), flips).astype(float))
         assert not has_phantom_mark(np.flip(scan.voxels.transpose(axes), flips))
+
+
+@pytest.mark.parametrize("ending", ENDINGS)
+def test_a_region_of_a_file_equals_that_part_of_the_whole(tmp_path, ending):
+    region = np.array([[-9.0, 20, -84]])
+    part = read_scan(write_scan(CT, tmp_path / f"ct{ending}"), "ct", around=region)
+    np.testing.assert_array_equal(part.voxels, CT.around(region).voxels)
+    np.testing.assert_allclose(part.index_to_lps, CT.around(region).index_to_lps)
+
+
+@pytest.mark.parametrize("ending", ENDINGS)
+def test_a_write_that_runs_out_of_room_leaves_nothing(tmp_path, ending):
+    resource = pytest.importorskip("resource")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    code = (
+        "import resource, sys, numpy as np; from lungrisk.imaging.image_files import Scan, write_scan;"
+        f"import SimpleITK; resource.setrlimit(resource.RLIMIT_FSIZE, (3000, {limits[1]}));"
+        "write_scan(Scan(np.random.default_rng(0).random((12, 12, 12)), np.eye(4)), sys.argv[1])"
+    )
+    done = subprocess.run([sys.executable, "-Bc", code, tmp_path / f"a{ending}"], capture_output=True, text=True)
+    assert "Refusal: Cannot write" in done.stderr and not list(tmp_path.iterdir())

@@ -21,6 +21,7 @@ from lungrisk.imaging.box import Box
 from lungrisk.imaging.box_files import box_to_markups_json, read_box
 from lungrisk.imaging.image_files import mark_phantom, write_scan
 from lungrisk.imaging.reading import read_scan
+from lungrisk.imaging.scan import Scan
 
 WITH_A_GAP = [one for k, one in enumerate(ct()) if k != 8]
 RULES = ["none", "cm2ml", "gml IBW O", "philips activity factor", "start, series time rewritten", "gallium-68"]
@@ -34,6 +35,7 @@ GENERATED = {
     "uneven ct": ("ct", lambda: ct(positions=at_depths(UNEVEN))),
     "rounded positions": ("ct", lambda: ct(positions=at_depths((3.27 * np.arange(SHAPE[0])).round(1)))),
     "feet first": ("pet", lambda: pet(ImageOrientationPatient=[-1, 0, 0, 0, 1, 0])),
+    "tilted": ("ct", lambda: ct(ImageOrientationPatient=[1, 0, 0, 0, 0.96, -0.28])),
     "enhanced ct": ("ct", lambda: enhanced(ct())),
     "gap": ("ct", lambda: WITH_A_GAP),
     "gap elsewhere": ("ct", lambda: WITH_A_GAP),
@@ -53,7 +55,8 @@ REAL = {
         for name in ("jpeg_lossless", "jpeg2000_lossless")
     },
 }
-REOPENED = ["none", "uneven pet", "enhanced", "gallium-68"]
+REOPENED = ["none", "uneven pet", "enhanced", "gallium-68", "tilted"]
+SHIFTED = [("uneven ct", False), ("uneven ct", True), ("tilted", False), ("tilted", True)]
 TURNED = Box((12, -34, 56), (10, 20, 30), turned((10, 20, 30)))
 
 
@@ -61,7 +64,7 @@ TURNED = Box((12, -34, 56), (10, 20, 30), turned((10, 20, 30)))
 def loaded(in_slicer, request, tmp_path_factory):
     """One visit to Slicer serves all the tests: the plan, and what came of each part of it."""
     out = tmp_path_factory.mktemp("in slicer")
-    plan = {"dicom": {}, "files": {}, "boxes": {"turned": out / "ours.mrk.json"}}
+    plan = {"dicom": {}, "shifted": SHIFTED, "files": {}, "boxes": {"turned": out / "ours.mrk.json"}}
     plan["boxes"]["turned"].write_text(box_to_markups_json(TURNED))
     for number, (name, (modality, make)) in enumerate(GENERATED.items()):
         folder = write(
@@ -82,11 +85,14 @@ def loaded(in_slicer, request, tmp_path_factory):
                 (out / name).mkdir()
                 path = Path(shutil.copy(path, out / name)).parent
             plan["dicom"][name] = {"modality": modality, "folder": path}
-        for file in (request.getfixturevalue("test_data") / "imaging" / "slicer_roi").glob("*.acsv"):
+        for file in (request.getfixturevalue("test_data") / "imaging" / "slicer_roi").glob("R*.acsv"):
             plan["boxes"][file.stem] = file
     (out / "plan.json").write_text(json.dumps(plan, default=str))
     script = Path(__file__).with_name("slicer_side.py")
-    done = in_slicer(f"import runpy; runpy.run_path({str(script)!r})['run']({str(out / 'plan.json')!r})")
+    # Without its main window, Slicer 5.12.3 fails to fill in an acquisition transform.
+    done = in_slicer(
+        f"import runpy; runpy.run_path({str(script)!r})['run']({str(out / 'plan.json')!r})", main_window=True
+    )
     assert done.returncode == 0, (done.stdout + done.stderr)[-6000:]
     return plan, json.loads((out / "results.json").read_text()), out
 
@@ -114,6 +120,21 @@ def test_dicom_in_slicer_gives_the_commands_scan_or_refusal(loaded, name):
     assert_as_from_files(loaded, name, case["folder"], case["modality"], case.get("around"))
 
 
+@pytest.mark.parametrize(("name", "harden"), SHIFTED)
+def test_a_users_shift_counts_and_the_acquisition_transform_does_not(loaded, name, harden):
+    plan, results, out = loaded
+    result, unmoved = results[f"{name} shifted {harden}"], read_scan(plan["dicom"][name]["folder"], "ct")
+    moved = Scan(np.load(out / f"{name} shifted {harden}.npy"), np.array(result["index_to_lps"]))
+    ends = [scan.to_lps([[0, 0, 0], scan.size - 1]) for scan in (moved, unmoved)]
+    if (name, harden) == ("uneven ct", True):  # Slicer resamples it onto a grid of its own.
+        np.testing.assert_allclose(ends[0] - ends[1], [[0, 0, 7]] * 2, atol=3.3)
+        assert "changed after it was loaded" in result["facts"]["warnings"][-1]
+    else:
+        np.testing.assert_allclose(ends[0] - ends[1], [[0, 0, 7]] * 2, atol=1e-4)
+        np.testing.assert_allclose(moved.voxels, unmoved.voxels, atol=1e-3)
+        assert result["facts"]["transform"]["matrix"][2][3] == pytest.approx(7)
+
+
 @pytest.mark.parametrize(
     "name", ["one dicom file", "phantom ct", "phantom pet", "converted .nrrd", "converted .nii.gz"]
 )
@@ -130,8 +151,5 @@ def test_a_phantom_saved_by_slicer_is_still_one(loaded, modality, ending):
 def test_box_files_mean_the_same_to_slicer_in_both_directions(loaded):
     plan, results, out = loaded
     for name, path in plan["boxes"].items():
-        if name == "M":
-            assert results["boxes"][name] is None
-            continue
         assert_same_box(Box.from_json(results["boxes"][name]), read_box(path), 1e-3)
         assert_same_box(read_box(out / f"{name}.mrk.json"), read_box(path), 1e-3)

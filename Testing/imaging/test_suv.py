@@ -46,9 +46,16 @@ def test_the_record_has_the_factor_and_all_behind_it_but_no_date_or_name(read):
     facts = read(pet()).facts
     assert facts.suv == {
         "factor": pytest.approx(80_000 / (3e8 * 0.5 ** (3600 / F18))),
-        "uptake_min": 60, "decay_correction": "START", "header_units": "BQML", "typed": [],
-        "reference_time": "11:00:00", "reference_source": "the series time", "injection_time": "10:00:00",
-        "weight_kg": 80, "dose_mbq": 300, "half_life_s": F18,
+        "uptake_min": 60,
+        "decay_correction": "START",
+        "header_units": "BQML",
+        "typed": [],
+        "reference_time": "11:00:00",
+        "reference_source": "the series time",
+        "injection_time": "10:00:00",
+        "weight_kg": 80,
+        "dose_mbq": 300,
+        "half_life_s": F18,
     }
     assert not any(secret in repr(facts) for secret in ("Secret", "4711", "1950", "20250301"))
 

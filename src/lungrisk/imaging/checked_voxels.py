@@ -4,25 +4,33 @@ ITK gives their geometry, so that it is Slicer's. It does not give their voxels,
 a corrupt stream without complaint, and turns a NIfTI's NaN into 0.
 """
 
-import gzip
 import os
 import re
+import shutil
 import struct
-import zlib
+from collections.abc import Container
 from pathlib import Path
 
 import numpy as np
 
 from lungrisk.errors import Refusal
 
+try:  # Several times faster, but not among the packages of Slicer's own process
+    from isal import igzip as gzip
+    from isal import isal_zlib as zlib
+except ImportError:
+    import gzip  # type: ignore[no-redef]
+    import zlib  # type: ignore[no-redef]
+
 _TYPES = {2: "u1", 4: "i2", 8: "i4", 16: "f4", 64: "f8", 256: "i1", 512: "u2", 768: "u4", 1024: "i8", 1280: "u8"}
 _HEADER_BYTES = 348
-_CHUNK_BYTES = 1 << 20
 
 
-def read_nifti(path: Path, shape: tuple[int, ...]) -> np.ndarray:
+def read_nifti(path: Path, shape: tuple[int, ...], wanted: Container[int] | None = None) -> np.ndarray:
+    """Slices that are not `wanted` are left as zeros, which take no memory. All of the file is checked."""
     with path.open("rb") as file:
-        stream = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
+        is_compressed = file.peek(2)[:2] == b"\x1f\x8b"
+        stream = gzip.open(file) if is_compressed else file
         try:
             header = stream.read(_HEADER_BYTES)
             order = "<" if struct.unpack_from("<i", header)[0] == _HEADER_BYTES else ">"
@@ -30,22 +38,27 @@ def read_nifti(path: Path, shape: tuple[int, ...]) -> np.ndarray:
             start, slope, intercept = struct.unpack_from(f"{order}3f", header, 108)
             if code not in _TYPES:
                 raise Refusal(f"{path} does not hold one plain number for each voxel, so it is not a scan.")
-            voxels = np.empty(shape, order + _TYPES[code])
-            stream.seek(max(int(start), _HEADER_BYTES))
-            target = voxels.reshape(-1).view(np.uint8).data
-            for at in range(0, len(target), _CHUNK_BYTES):
-                chunk = target[at : at + _CHUNK_BYTES]
-                if stream.readinto(chunk) != len(chunk):
+            is_scaled = np.isfinite([slope, intercept]).all() and slope != 0 and (slope, intercept) != (1, 0)
+            voxels = np.zeros(shape, np.float32 if is_scaled else _TYPES[code])
+            layers, stored = voxels.reshape(-1, *shape[-2:]), np.empty(shape[-2:], order + _TYPES[code])
+            stream.read(max(int(start) - _HEADER_BYTES, 0))
+            for number, layer in enumerate(layers):
+                is_wanted = wanted is None or number in wanted
+                if not (is_wanted or is_compressed or number == len(layers) - 1):
+                    file.seek(stored.nbytes, os.SEEK_CUR)
+                elif stream.readinto(stored.reshape(-1).view(np.uint8).data) != stored.nbytes:
                     raise _damaged(path)
+                elif is_wanted:
+                    layer[:] = stored * np.float64(slope) + intercept if is_scaled else stored
             stream.read(1)  # Reaching the end makes gzip check its checksum.
         except (EOFError, gzip.BadGzipFile, zlib.error, struct.error) as error:
             raise _damaged(path) from error
-    voxels = voxels.astype(voxels.dtype.newbyteorder("="), copy=False)
-    if np.isfinite([slope, intercept]).all() and slope != 0 and (slope, intercept) != (1, 0):
-        voxels = voxels.astype(np.float32, copy=False)
-        voxels *= slope
-        voxels += intercept
     return voxels
+
+
+def compress(plain: Path, packed: Path) -> None:
+    with plain.open("rb") as source, packed.open("wb") as file, gzip.GzipFile("", "wb", 1, file, mtime=0) as target:
+        shutil.copyfileobj(source, target, 1 << 20)
 
 
 def read_compressed_meta_image(path: Path, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray | None:
@@ -62,7 +75,7 @@ def read_compressed_meta_image(path: Path, shape: tuple[int, ...], dtype: np.dty
             return None
         stream = file.read() if source.upper() == "LOCAL" else (path.parent / source).read_bytes()
     is_big_endian = any(name.endswith(b"ByteOrderMSB") and fields[name].lower() == b"true" for name in fields)
-    inflater = zlib.decompressobj(zlib.MAX_WBITS | 32)
+    inflater = zlib.decompressobj(zlib.MAX_WBITS | (16 if stream[:2] == b"\x1f\x8b" else 0))
     try:
         data = inflater.decompress(stream, int(np.prod(shape)) * dtype.itemsize + 1)
         voxels = np.frombuffer(data, dtype.newbyteorder(">" if is_big_endian else "<")).reshape(shape)

@@ -82,7 +82,7 @@ def _decode(source: Any, stream: bytes) -> np.ndarray:
     import pydicom
     import SimpleITK as sitk
 
-    bare = pydicom.Dataset()
+    bare: Any = pydicom.Dataset()
     bare.file_meta = pydicom.dataset.FileMetaDataset()
     bare.file_meta.TransferSyntaxUID = source.file_meta.TransferSyntaxUID
     bare.SOPClassUID = bare.file_meta.MediaStorageSOPClassUID = _SECONDARY_CAPTURE

@@ -1,6 +1,7 @@
 """NIfTI, NRRD and MHA files, and SimpleITK images."""
 
 import re
+from collections.abc import Container
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -9,8 +10,8 @@ import numpy as np
 
 from lungrisk.errors import Refusal
 from lungrisk.files import PathLike, atomic_path, parse_stamped, stamp, to_json
-from lungrisk.imaging.checked_voxels import read_compressed_meta_image, read_nifti
-from lungrisk.imaging.phantom_mark import has_phantom_mark, mark_phantom
+from lungrisk.imaging.checked_voxels import compress, read_compressed_meta_image, read_nifti
+from lungrisk.imaging.phantom_mark import has_phantom_mark, mark_phantom, marked_slices
 from lungrisk.imaging.scan import (
     AIR,
     PHANTOM_MARK,
@@ -18,6 +19,7 @@ from lungrisk.imaging.scan import (
     Scan,
     ScanFacts,
     UnknownUnits,
+    blank_scan,
     check_size,
     narrowed,
     swapped,
@@ -63,12 +65,13 @@ def open_image(path: Path) -> Any:
     return reader
 
 
-def read_voxels(reader: Any) -> np.ndarray:
+def read_voxels(reader: Any, wanted: Container[int] | None = None) -> np.ndarray:
+    """All the voxels, though slices that are not `wanted` may be left as zeros."""
     import SimpleITK as sitk
 
     path, shape = Path(reader.GetFileName()), reader.GetSize()[::-1]
     if reader.GetImageIO() == "NiftiImageIO" and reader.GetNumberOfComponents() == 1:
-        return read_nifti(path, shape)
+        return read_nifti(path, shape, wanted)
     if reader.GetImageIO() == "MetaImageIO" and reader.GetNumberOfComponents() == 1:
         dtype = sitk.GetArrayFromImage(sitk.Image(1, 1, reader.GetPixelID())).dtype
         if (voxels := read_compressed_meta_image(path, shape, dtype)) is not None:
@@ -117,9 +120,10 @@ def volume_shape(image: Any, components: int, source: object) -> tuple[int, ...]
 def read_image_file(path: Path, modality: str, around: np.ndarray | None = None, pet_units: str | None = None) -> Scan:
     reader = open_image(path)
     shape = volume_shape(reader, reader.GetNumberOfComponents(), path)
-    voxels = read_voxels(reader).reshape(shape)
+    low, high = blank_scan(shape[::-1], index_to_lps(reader)).bounds_around(around)
+    voxels = read_voxels(reader, {*range(low[2], high[2]), *marked_slices(shape[0])}).reshape(shape)
     facts = settle_units(stored_facts(reader, path), voxels, modality, pet_units, path)
-    scan = Scan(voxels, index_to_lps(reader), facts).around(around)
+    scan = Scan(voxels, index_to_lps(reader), facts).part(low, high)
     return replace(scan, voxels=np.ascontiguousarray(narrowed(scan.voxels, modality)))
 
 
@@ -225,8 +229,15 @@ def write_scan(scan: Scan, path: PathLike, overwrite: bool = False) -> Path:
     if path.suffix == ".mha":
         image.EraseMetaData(FACTS_KEY)  # Longer than an MHA field
     with atomic_path(path, overwrite) as scratch:
+        plain = scratch.with_suffix("") if path.suffix == ".gz" else scratch
         try:
-            sitk.WriteImage(image, str(scratch), path.suffix != ".nii", 1)
-        except RuntimeError as error:
+            sitk.WriteImage(image, str(plain), plain.suffix != ".nii", 1)
+            read_voxels(open_image(plain), ())  # ITK does not always notice that a write failed.
+            if plain != scratch:
+                compress(plain, scratch)
+        except (RuntimeError, Refusal) as error:
             raise Refusal(f"Cannot write {path}. Is the disk full? Nothing was changed.") from error
+        finally:
+            if plain != scratch:
+                plain.unlink(missing_ok=True)
     return path

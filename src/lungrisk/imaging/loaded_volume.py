@@ -153,12 +153,14 @@ def _placement(loaded: Loaded, stack: Stack, order: np.ndarray, header: dict[str
         return None, True
     if np.abs(shown - true).max() < _PLACED_WITHIN_MM:
         return None, False
-    step = stack.grid.index_to_lps[:3, 2]
-    is_square = np.linalg.norm(np.cross(step, stack.normal)) * len(order) < _PLACED_WITHIN_MM
-    if stack.is_regular and is_square and len(order) == header["loaded_slices"] and not header["is_multi_frame"]:
+    if stack.is_regular and len(order) == header["loaded_slices"] and not header["is_multi_frame"]:
         to_loaded = np.diag([1.0, 1.0, 1.0 if order[-1] >= order[0] else -1.0, 1.0])
         to_loaded[2, 3] = order[0]
-        return loaded.scan.index_to_lps @ to_loaded @ np.linalg.inv(stack.grid.index_to_lps), False
+        moved = loaded.scan.index_to_lps @ to_loaded @ np.linalg.inv(stack.grid.index_to_lps)
+        # On a tilted series, anything but a rigid move may be the loader's loss of the tilt.
+        is_tilted = np.linalg.norm(np.cross(stack.positions[-1] - stack.positions[0], stack.normal)) > _PLACED_WITHIN_MM
+        if not is_tilted or np.allclose(moved[:3, :3].T @ moved[:3, :3], np.eye(3), atol=1e-3):
+            return moved, False
     raise Refusal(
         f"Slicer shows the {header['modality'].upper()}'s slices up to {np.abs(shown - true).max():.1f} mm from where "
         f"they were acquired. If it had an acquisition transform, put it back under that. {_CONVERT_INSTEAD}"

@@ -25,6 +25,11 @@ def mark_phantom(scan: Scan) -> Scan:
     return replace(scan, voxels=voxels, facts=replace(scan.facts, phantom=True))
 
 
+def marked_slices(count: int) -> set[int]:
+    """The slices that `has_phantom_mark` looks at."""
+    return {*range(_SIDE), *range(count - _SIDE, count)}
+
+
 def has_phantom_mark(voxels: np.ndarray) -> bool:
     if min(voxels.shape) < _SIDE:
         return False

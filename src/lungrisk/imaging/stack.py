@@ -29,7 +29,8 @@ class Stack:
 
     @classmethod
     def from_json(cls, document: dict[str, Any]) -> "Stack":
-        return cls(**document | {name: np.array(document[name]) for name in ("pixel_steps", "positions")})
+        arrays: dict[str, Any] = {name: np.array(document[name]) for name in ("pixel_steps", "positions")}
+        return cls(**document | arrays)
 
     @cached_property
     def normal(self) -> np.ndarray:

@@ -33,8 +33,10 @@ MEASUREMENTS = {
 }
 
 # highdicom copies these from the source, and the standard lets them be empty.
-_MAY_BE_EMPTY = ("PatientID", "PatientName", "PatientBirthDate", "PatientSex", "AccessionNumber", "StudyID")
-_MAY_BE_EMPTY += ("StudyDate", "StudyTime", "ReferringPhysicianName")
+_MAY_BE_EMPTY = (
+    *("PatientID", "PatientName", "PatientBirthDate", "PatientSex"),
+    *("AccessionNumber", "StudyID", "StudyDate", "StudyTime", "ReferringPhysicianName"),
+)
 
 
 def measurement_report(
@@ -104,7 +106,7 @@ def _instances(series: Series) -> list[Any]:
         first.decode()
         for keyword in _MAY_BE_EMPTY:
             first.setdefault(keyword, "")
-        instances = [first]
+        instances: list[Any] = [first]
         for values in list(uids)[1:]:
             instances.append(pydicom.Dataset())
             instances[-1].update(dict(zip(keywords, values, strict=True)))
