@@ -59,6 +59,7 @@ class Reader:
             window.centralWidget().layout().addWidget(self.widget)
 
     def cleanup(self) -> None:
+        self._pageCounts = []  # A last resize must not start the worker again.
         self._takeOverViews(False)
         self.widget.deleteLater()
 
