@@ -44,7 +44,7 @@ class CohortTab:
         self.notice = Notice()
         ui = self.ui
         ui.cohortMessages.layout().addWidget(self.notice.widget)
-        _fill(ui.unitBox, _("as the heading says"), ["days", "months", "years"])
+        _fill(ui.unitBox, _("automatic"), ["days", "months", "years"])
         for box in (ui.timeBox, ui.unitBox, ui.eventValueBox, ui.startBox):
             box.connect("currentIndexChanged(int)", lambda _index: self.suggest())
         ui.eventBox.connect("currentIndexChanged(int)", lambda _index: self._onEventColumn())
@@ -69,7 +69,7 @@ class CohortTab:
         before, ui = self.outcome, self.ui
         for box, role in ((ui.timeBox, "time"), (ui.eventBox, "event")):
             kept = getattr(before, role)
-            _fill(box, _("choose a column"), columns, kept if kept in columns else (described or {}).get(role, ""))
+            _fill(box, _("choose"), columns, kept if kept in columns else (described or {}).get(role, ""))
         _fill(ui.startBox, _("none: time is a duration"), columns, before.start or "")
         with silently(ui.unitBox):  # Another table may count in another unit.
             ui.unitBox.currentIndex = 0
@@ -77,7 +77,7 @@ class CohortTab:
 
     def _onEventColumn(self) -> None:
         def offer(values: list[str]) -> None:
-            _fill(self.ui.eventValueBox, _("as it reads"), values)
+            _fill(self.ui.eventValueBox, _("automatic"), values)
 
         offer([])
         self.suggest()

@@ -77,6 +77,7 @@ class SurvivalRiskLogic:
         self.parameters.update(values=values, origin=origin, problem=problem)
 
     def setValue(self, name: str, value: str) -> None:
+        self.worker.discard("row")
         origin = self.parameters["origin"].removesuffix(", edited")
         self.setPatient({**self.parameters["values"], name: value}, origin and f"{origin}, edited")
 

@@ -96,8 +96,6 @@ class PatientTab:
         _showText(self.changeBox.lineEdit(), next(iter(state["changes"].values()), ""))
         self.origin.text = state["origin"]
         self.ui.originRow.visible = bool(state["origin"])
-        if not state["origin"].startswith("Row ") and not self.logic.worker.busy:
-            self.forgetRow()
 
     def _buildForm(self, model: SurvivalModel) -> None:
         grid = self.ui.form.layout()
@@ -115,12 +113,11 @@ class PatientTab:
             field.connect("textChanged(QString)", lambda text, name=item.name: self._onEdited(name, text))
             label = qt.QLabel()
             label.textFormat = qt.Qt.PlainText
-            label.text = label.fontMetrics().elidedText(item.title, qt.Qt.ElideMiddle, 105)
+            label.text = label.fontMetrics().elidedText(item.title, qt.Qt.ElideMiddle, 170)
             label.toolTip = editor.toolTip = plainToolTip(f"{item.title}: {wording.values_text(item)}")
-            grid.addWidget(label, at // 2, at % 2 * 2)
-            grid.addWidget(editor, at // 2, at % 2 * 2 + 1)
-        for column in (1, 3):
-            grid.setColumnStretch(column, 1)
+            grid.addWidget(label, at, 0)
+            grid.addWidget(editor, at, 1)
+        grid.setColumnStretch(1, 1)
         with silently(self.ui.changedInputBox):
             self.ui.changedInputBox.clear()
             self.ui.changedInputBox.addItems([item.title for item in model.inputs])
@@ -134,6 +131,8 @@ class PatientTab:
         self.logic.plot.show(own, changed, title)
         for label in self._cells.values():
             label.text = ""
+        for column, share in enumerate((6, 7, 7 * bool(changed))):
+            ui.estimate.layout().setColumnStretch(column, share)
         if own is None:
             return
         summaries = [prognosis.summary() for prognosis in (own, changed) if prognosis]
@@ -155,11 +154,11 @@ class PatientTab:
             font.setBold(row > 0 and column == 1)
             label.font = font
             self.ui.estimate.layout().addWidget(label, row, column)
-            self.ui.estimate.layout().setColumnStretch(column, 4 if column else 3)
         return self._cells[row, column]
 
     def _onEdited(self, name: str, text: str) -> None:
         if not self._showing:
+            self.forgetRow()  # The patient is no longer that row, and must not be replaced by it.
             self.panel.act(lambda: self.logic.setValue(name, text))
 
     def _onChangedInput(self) -> None:
@@ -187,6 +186,7 @@ class PatientTab:
         self.forgetRow()
 
     def _takeDlnmsCase(self) -> None:
+        self.forgetRow()
         self.panel.notice.inform(_("Taken from DLNMS: {inputs}.").format(inputs=", ".join(self.logic.takeDlnmsCase())))
 
     def exportReport(self, path: Path | None = None) -> None:

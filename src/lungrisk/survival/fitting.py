@@ -7,10 +7,10 @@ import numpy as np
 from lungrisk.survival.inputs import Input, network_columns
 from lungrisk.survival.likelihood import cumulative_hazards
 from lungrisk.survival.model import Predictor
-from lungrisk.survival.network import Weights, initial_weights
+from lungrisk.survival.network import Weights, initial_weights, without_columns
 from lungrisk.survival.optimising import Problem, fit_linear_path, risks_of, train_for, train_until_no_gain
 
-NETWORKS = 5
+NETWORKS = 6
 MIN_AT_RISK = 10
 
 
@@ -52,13 +52,20 @@ def predictor_for(problem: Problem, weights: Weights, rows: np.ndarray) -> Predi
 
 def starting_weights(problem: Problem, pretrained: Weights | None, sample: np.ndarray, networks: int) -> Weights:
     """The pretrained or a nearly silent network, with the linear path that suits it best."""
-    if pretrained:
-        return fit_linear_path(problem, pretrained, np.broadcast_to(sample, (networks, sample.shape[1])))
+    usable = problem.usable(networks)
     rng = np.random.default_rng([problem.settings.seed, networks])
     columns = len(problem.rising)
-    linear = fit_linear_path(problem, initial_weights(len(sample), columns, (), rng), sample)["linear"]
-    weights = initial_weights(networks, columns, problem.settings.hidden, rng)
-    return {**weights, "linear": weights["linear"] + linear}
+    weights = pretrained or without_columns(initial_weights(networks, columns, problem.settings.hidden, rng), ~usable)
+    linear: list[np.ndarray] = []
+    for at in range(networks):
+        if not pretrained and len(sample) == 1 and at >= 2:  # The same rows and columns as two before.
+            linear.append(linear[at - 2])
+            continue
+        own = {
+            name: weight[at : at + 1] for name, weight in weights.items() if pretrained or name in ("linear", "offset")
+        }
+        linear.append(fit_linear_path(problem, own, sample[at % len(sample)], usable[at]))
+    return {**weights, "linear": np.array(linear)}
 
 
 def carried_over(weights: Weights, old_inputs: Sequence[Input], new_inputs: Sequence[Input]) -> Weights:

@@ -37,6 +37,12 @@ def initial_weights(networks: int, columns: int, hidden: Sequence[int], rng: np.
     return weights
 
 
+def without_columns(weights: Weights, silenced: np.ndarray) -> Weights:
+    """`silenced` is (networks, columns)."""
+    first = [name for name in ("linear", "weight0") if name in weights]
+    return {**weights, **{name: weights[name] * ~silenced[..., None] for name in first}}
+
+
 def required_signs(weights: Weights, rising: np.ndarray) -> Weights:
     """The sign (0 for any) that each weight must keep for risk never to fall as a `rising` column grows.
 

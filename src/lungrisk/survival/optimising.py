@@ -10,18 +10,19 @@ import torch
 
 from lungrisk import progress
 from lungrisk.survival.likelihood import RiskSets
-from lungrisk.survival.network import Weights, log_hazards, required_signs
+from lungrisk.survival.network import Weights, log_hazards, required_signs, without_columns
 from lungrisk.survival.settings import Settings
 
 # Ridge penalties against the summed log likelihood, so they fade as a table grows.
 LINEAR_PENALTY = 10.0
-HIDDEN_PENALTY = 5.0
+HIDDEN_PENALTIES = (5.0, 3.0)  # For networks that see the bends, and those that do not.
 FINE_TUNING_PENALTY = 60.0
 AVERAGING = 0.95
 CHECK_EVERY = 10
 PATIENCE_STEPS = 150
 BATCH_ROWS = (256, 1024)
 MAX_VALIDATION_ROWS = 30_000
+MIN_STEPS = 100
 MAX_STEPS = 3000
 _BLOCK_ROWS = 4096
 
@@ -47,15 +48,25 @@ class Problem:
     times: np.ndarray
     events: np.ndarray
     rising: np.ndarray
+    bends: np.ndarray
     settings: Settings
     # In fine-tuning, the columns that the starting weights already know, and are held to.
     inherited: np.ndarray | None = None
-    # The columns that the linear path may use, if not all.
-    usable: np.ndarray | None = None
     hidden_penalty_factor: float = 1.0
 
     def batch(self, sample: np.ndarray) -> tuple[torch.Tensor, RiskSets]:
         return torch.from_numpy(self.inputs[sample]), RiskSets(self.times[sample], self.events[sample])
+
+    def usable(self, networks: int) -> np.ndarray:
+        """Which columns each network sees. Every second one must find bends itself, and so errs in other ways."""
+        sees_bends = (np.arange(networks) % 2 == 0) & bool(self.settings.hidden)
+        return sees_bends[:, None] | ~self.bends
+
+    def hidden_penalty(self, networks: int) -> np.ndarray:
+        """It grows with the columns, as does the noise that hidden units could memorise."""
+        width = max(1, np.sum(~self.bends) / 10) ** 0.5
+        each = np.multiply(HIDDEN_PENALTIES, width) if self.inherited is None else FINE_TUNING_PENALTY
+        return np.resize(each, networks) * self.settings.penalty * self.hidden_penalty_factor
 
     @property
     def linear_penalty(self) -> np.ndarray:
@@ -63,48 +74,46 @@ class Problem:
         return self.settings.penalty * np.where(inherited, FINE_TUNING_PENALTY, LINEAR_PENALTY)
 
 
-def fit_linear_path(problem: Problem, start: Weights, sample: np.ndarray) -> Weights:
-    """Cox regression on top of what `start` already predicts, exact to rounding."""
-    inputs, risk_sets = problem.batch(sample)
-    penalty = torch.from_numpy(problem.linear_penalty)
-    given = torch.from_numpy(risks_of(problem, start, sample))
-    floor = torch.from_numpy(np.where(problem.rising, -start["linear"][..., 0], -np.inf))
-    usable = torch.as_tensor(True if problem.usable is None else problem.usable)
+def fit_linear_path(problem: Problem, network: Weights, rows: np.ndarray, usable: np.ndarray) -> np.ndarray:
+    """One network's linear weights: Cox regression on top of what it already predicts, exact to rounding."""
+    (inputs,), risk_sets = problem.batch(rows[None])
+    penalty, before = torch.from_numpy(problem.linear_penalty), network["linear"][0, :, 0]
+    given = torch.from_numpy(risks_of(problem, network, rows[None]))
+    floor = torch.from_numpy(np.where(problem.rising, -before, -np.inf))
 
-    def objective(change: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        risks = (given + (inputs @ change.float()[..., None])[..., 0]).requires_grad_()
-        loss = risk_sets.loss(risks)
-        return loss.detach() + (penalty * change**2).sum(1) / 2, torch.autograd.grad(loss.sum(), risks)[0]
+    def objective(change: torch.Tensor) -> tuple[float, torch.Tensor]:
+        risks = (given + inputs @ change.float()).requires_grad_()
+        (loss,) = risk_sets.loss(risks)
+        return float(loss.detach() + penalty @ change**2 / 2), torch.autograd.grad(loss, risks)[0][0]
 
     change = torch.zeros_like(floor)
     loss, slopes = objective(change)
     for _ in range(100):
         progress.report("Fitting the linear path")
-        gradient = (slopes.float()[:, None] @ inputs)[:, 0] + penalty * change
-        free = (usable & ((change > floor) | (gradient < 0))).double()
-        curvature = _curvature(inputs, slopes + risk_sets.events) + penalty.diag()
-        curvature = curvature * free[:, None] * free[..., None]
-        step = (torch.linalg.pinv(curvature, rtol=1e-7, hermitian=True) @ (gradient * free)[..., None])[..., 0]
-        if (gradient * step).sum(1).max() < max(1e-9, 1e-3 * min(problem.settings.penalty, 1)):
+        gradient = slopes.float() @ inputs + penalty * change
+        free = (torch.from_numpy(usable) & ((change > floor) | (gradient < 0))).double()
+        curvature = (_curvature(inputs, slopes + risk_sets.events[0]) + penalty.diag()) * free.outer(free)
+        step = free * (torch.linalg.pinv(curvature, rtol=1e-7, hermitian=True) @ gradient)
+        if gradient @ step < max(1e-9, 1e-3 * min(problem.settings.penalty, 1)):
             break
-        for _ in range(12):
-            trial = torch.maximum(change - step, floor)
-            trial_loss, trial_slopes = objective(trial)
-            worse = trial_loss > loss * (1 + 1e-7)
-            if not worse.any():
+        for halvings in range(12):
+            trial = torch.maximum(change - step / 2**halvings, floor)
+            trial_loss, slopes = objective(trial)
+            if trial_loss <= loss * (1 + 1e-7):
                 break
-            step[worse] /= 2
-        change, loss, slopes = trial, trial_loss, trial_slopes
-    return {**start, "linear": start["linear"] + change.numpy()[..., None]}
+        change, loss = trial, trial_loss
+    return (before + change.numpy())[:, None]
 
 
 def _curvature(inputs: torch.Tensor, expected_deaths: torch.Tensor) -> torch.Tensor:
     """The Hessian but for the drift of the risk set's mean over time. It sets the pace, not the answer."""
-    weights = expected_deaths[..., None].clamp(min=1e-12)
-    mean = (weights.float().mT @ inputs).double() / weights.sum(1, keepdim=True)
-    rows = _BLOCK_ROWS // len(inputs)
-    blocks = zip(inputs.split(rows, 1), weights.sqrt().split(rows, 1), strict=True)
-    return sum(scaled.mT @ scaled for scaled in ((block - mean) * root for block, root in blocks))  # type: ignore[return-value]
+    weights = expected_deaths.clamp(min=1e-12)
+    mean = (weights.float() @ inputs).double() / weights.sum()
+    curvature = torch.zeros(len(mean), len(mean), dtype=torch.double)
+    for block, roots in zip(inputs.split(_BLOCK_ROWS), weights.sqrt().split(_BLOCK_ROWS), strict=True):
+        scaled = (block - mean) * roots[:, None]
+        curvature += scaled.T @ scaled
+    return curvature
 
 
 def risks_of(problem: Problem, weights: Weights, sample: np.ndarray) -> np.ndarray:
@@ -128,7 +137,7 @@ def train_until_no_gain(
         risks = risks_of(problem, weights, validation).mean(0, keepdims=True)
         loss = float(risk_sets.loss(torch.from_numpy(risks)) / risk_sets.events.sum())
         progress.report(f"Training: step {steps}, validation loss {loss:.4f}")
-        if loss < lowest - 1e-4:
+        if loss < lowest - 1e-4 or (steps <= MIN_STEPS and problem.inherited is None):
             best, best_steps, lowest = weights, steps, loss
         if steps >= min(best_steps + PATIENCE_STEPS * stride**0.5, MAX_STEPS):
             break
@@ -155,15 +164,15 @@ def _descend(problem: Problem, start: Weights, sample: np.ndarray) -> Iterator[t
         return {name: part.view(start[name].shape) for name, part in zip(start, flat.split(sizes, 1), strict=True)}
 
     sample = np.broadcast_to(sample, (networks, sample.shape[1]))
-    fine_tuning = problem.inherited is not None
-    hidden_penalty = (
-        settings.penalty * problem.hidden_penalty_factor * (FINE_TUNING_PENALTY if fine_tuning else HIDDEN_PENALTY)
-    )
-    penalties = {name: np.full(weight.shape, hidden_penalty) for name, weight in start.items()}
+    hidden_penalty = problem.hidden_penalty(networks)[:, None, None]
+    penalties = {name: np.zeros(weight.shape) + hidden_penalty for name, weight in start.items()}
     penalties["linear"][:] = problem.linear_penalty[:, None]
     penalty, signs = packed(penalties), packed(required_signs(start, problem.rising))
+    trained = packed(
+        without_columns({name: np.ones(weight.shape) for name, weight in start.items()}, ~problem.usable(networks))
+    )
     flat = packed(start)
-    anchor = flat.clone() if fine_tuning else torch.zeros_like(flat)
+    anchor = torch.zeros_like(flat) if problem.inherited is None else flat.clone()
     momentum, power, average = torch.zeros_like(flat), torch.zeros_like(flat), flat.clone()
     rng = np.random.default_rng(settings.seed)
     for step, rows in enumerate(_batches(sample, rng), 1):
@@ -172,7 +181,7 @@ def _descend(problem: Problem, start: Weights, sample: np.ndarray) -> Iterator[t
         masks = torch.from_numpy(kept.astype(np.float32)) / (1 - settings.dropout)
         leaf = flat.detach().requires_grad_()
         (gradient,) = torch.autograd.grad(risk_sets.loss(log_hazards(unpacked(leaf), inputs, masks)).sum(), leaf)
-        gradient = gradient * (sample.shape[1] / rows.shape[1]) + penalty * (flat - anchor)
+        gradient = trained * gradient * (sample.shape[1] / rows.shape[1]) + penalty * (flat - anchor)
         momentum.lerp_(gradient, 0.1)
         power.lerp_(gradient**2, 0.001)
         flat -= settings.learning_rate * (momentum / (1 - 0.9**step)) / ((power / (1 - 0.999**step)).sqrt() + 1e-3)

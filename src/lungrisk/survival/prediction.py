@@ -84,7 +84,7 @@ class Prognosis:
         lines = {}
         for months in HORIZONS:
             point, low, high = (results[f"survival_{months}m{suffix}"] for suffix in ("", "_low", "_high"))
-            text = "past follow-up" if math.isnan(point) else f"{point:.0%} ({low:.0%} to {high:.0%})"
+            text = "past follow-up" if math.isnan(point) else f"{point:.0%} ({100 * low:.0f}–{high:.0%})"
             lines[f"{months // 12}-year survival"] = text
         median = results["median_months"]
         lines["Median survival"] = f"over {end:g} months" if math.isnan(median) else f"{median:.0f} months"

@@ -108,10 +108,7 @@ def fit_model(
     plain = replace(problem, rising=np.zeros_like(problem.rising), inherited=None)
     if pretrained:
         fits[DEEPSURV] = fitting.Fit(plain, None, training, validation)
-    straight = np.array([BEND not in name for name in network_columns(inputs)])
-    fits[COX] = fitting.Fit(
-        replace(plain, settings=replace(settings, hidden=()), usable=straight), None, training, validation
-    )
+    fits[COX] = fitting.Fit(replace(plain, settings=replace(settings, hidden=())), None, training, validation)
     on_split = {name: fit.on_split for name, fit in fits.items()} | unadapted
     refit = len(cohort) <= MAX_ROWS_TO_REFIT or not settings.hidden
     final = {name: fit.on_all_rows() for name, fit in fits.items()} | unadapted if refit else on_split
@@ -174,7 +171,7 @@ def _problem(
     if not names:
         raise Refusal("The inputs are the same for every training patient. Choose others.")
     if len(names) * len(cohort) > MAX_MATRIX_CELLS:
-        raise Refusal(f"{len(cohort):,} rows by {len(names):,} columns is over the limit of {MAX_MATRIX_CELLS:,}.")
+        raise Refusal(f"{len(cohort):,} rows × {len(names):,} columns exceeds {MAX_MATRIX_CELLS:,}.")
     rising = [
         isinstance(item, LevelInput) and item.rising and ">=" in name for item in inputs for name in item.columns()
     ]
@@ -184,7 +181,10 @@ def _problem(
             f"The table has none of the pretrained model's inputs ({', '.join(item.name for item in pretrained.inputs)}). "
             "Rename its columns, or train without --from."
         )
-    return Problem(code_matrix(inputs, columns), cohort.months, cohort.events, np.array(rising), settings, inherited)
+    bends = np.array([BEND in name for name in names])
+    return Problem(
+        code_matrix(inputs, columns), cohort.months, cohort.events, np.array(rising), bends, settings, inherited
+    )
 
 
 def _model(

@@ -16,8 +16,8 @@ from lungrisk.survival.optimising import Problem, risks_of, train_for
 DROPOUT_PASSES = 40
 MAX_RESAMPLED_ROWS = 30_000
 MAX_STEPS = 300
-# A resample repeats patients, which doubles the variance of the noise that hidden units could memorise.
-RESAMPLED_PENALTY = 2**0.5
+# A resample repeats patients, which gives hidden units more noise to memorise. Set by coverage on simulations.
+RESAMPLED_PENALTY = 1.6
 
 
 def fit_uncertainty(
@@ -74,6 +74,6 @@ def with_spreads(model: SurvivalModel, columns: Sequence[Column], matrix: np.nda
         risks = log_hazards(model.predictor.weights, varied[1:]).mean(1)
         replicated = log_hazards(model.uncertainty.replicates, varied)
         variance = (shares @ (risks - shares @ risks) ** 2).mean()
-        variance += (replicated[1:] - replicated[0]).var(1, ddof=1).mean(1)[shares >= 0.01].max(initial=0)
+        variance += shares @ (replicated[1:] - replicated[0]).var(1, ddof=1).mean(1)
         inputs.append(replace(item, spread=float(np.sqrt(variance))))
     return inputs
