@@ -18,6 +18,11 @@ def check_scans(scans: Mapping[str, Scan], box: Box) -> None:
     """`scans` are cut down to the region that will be read."""
     if "ct" in scans and "pet" in scans:
         _check_pairing(scans["ct"], scans["pet"])
+    if all(_both_known_and_differ(box.frame_of_reference, scan.facts.frame_of_reference) for scan in scans.values()):
+        raise Refusal(
+            "The contour was drawn on another scan, in a different frame of reference, so it may not lie on the "
+            "lesion here. Use a contour of this study, or draw a box."
+        )
     for modality, scan in scans.items():
         if not scan.holds(box.center_lps_mm):
             centre = ", ".join(f"{value:.1f}" for value in box.center_lps_mm)
