@@ -8,10 +8,12 @@ import qt
 import slicer
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleTest
 
+from lungrisk.appraise.demo import made_up_review
 from lungrisk.appraise.review import CONSENSUS, Slot, Study
-from lungrisk.appraise.review_file import ReviewFile
+from lungrisk.appraise.review_file import ReviewFile, write_review
 from lungrisk.appraise.rubric import QUESTIONS
 from lungrisk.appraise.sample_paper import pdf_bytes, sample_paper
+from lungrisk.files import stamp, to_json, write_file
 from lungrisk.workstation.qt_runner import QtRunner
 
 # The answers of the instrument's first worked example (eTable 3, total 69), as the numbers of the form's buttons.
@@ -138,6 +140,24 @@ class AppraiseAITest(ScriptedLoadableModuleTest):
 
         self.do(lambda: self.panel.results.export(self.folder / "out.csv"))
         self.assertIn("Consensus,1,,,,2022,,,69", (self.folder / "out.csv").read_text(encoding="utf-8-sig"))
+
+    def test_an_evaluation_starts_an_appraisal_and_lists_its_gaps(self) -> None:
+        run = write_file(self.folder / "run.json", to_json({**stamp("run", 1), "utility": {"decision_curve": True}}))
+        self.do(lambda: self.panel.studies.startFromRun(run))
+        self.assertEqual(self.logic.appraisal.answers, {"16.i": "decision_curve"})
+        self.assertEqual(self.ui.gapList.item(0).text(), "+10  Transparency")
+        self.ui.gapList.itemActivated(self.ui.gapList.item(0))
+        self.assertEqual(self.panel.form.key, "24.i")
+
+    def test_statistics_are_shown_until_an_answer_changes(self) -> None:
+        self.do(lambda: self.logic.openReview(write_review(self.folder / "many.lrreview", made_up_review())))
+        self.do(lambda: self.panel.showTab(self.panel.results))
+        self.ui.measureBox.currentIndex = 2
+        self.ui.computeButton.click()
+        self.settle()
+        self.assertGreater(float(self.ui.resultList.topLevelItem(0).text(1)), 0.5)
+        self.panel.expert.boxes["methods"].activated(0)
+        self.assertEqual((self.logic.appraisal.expert_total, self.ui.resultList.topLevelItemCount), (None, 0))
 
     def test_a_saved_scene_reopens_the_review(self) -> None:
         scene = str(self.folder / "scene.mrml")

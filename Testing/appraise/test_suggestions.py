@@ -46,6 +46,14 @@ def test_real_references_and_headers_are_no_passages(test_data, name, only_refer
     assert [p.text for p in passages if p.page == only_references or (p.page > 1 and header in p.text)] == []
 
 
+def test_only_a_real_reference_list_is_dropped():
+    table = ["Male", "Reference", "Female 1.2 (0.9 to 1.6)", "The model was well calibrated in both groups."]
+    ending = ["References", "1. Li A. On calibration. A Journal. 2020;1:1.", "Table 2. Performance by age group."]
+    pages = ["\r\n".join(lines) for lines in (table, [f"Sentence {word}." for word in "abcdefghijkl"], ending)]
+    kept = " ".join(passage.text for passage in passages_of(pages))
+    assert ("well calibrated" in kept, "On calibration" in kept, "by age group" in kept) == (True, False, True)
+
+
 def test_the_command_quotes_the_paper(lungrisk, paper):
     suggestions = lungrisk("appraise", "suggest", paper, "--json").json["suggestions"]
     assert list(suggestions) == list(QUESTIONS)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 MAX_PASSAGE_CHARACTERS = 420
 _MIN_PASSAGE_CHARACTERS = 40
+_LINES_TO_FIRST_CITATION = 12
 _EDGE_LINES = 5  # Running headers and footers are sought among this many lines at each end of a page.
 
 _REFERENCES = "references"
@@ -39,6 +40,8 @@ _BOILERPLATE = re.compile(
 _SENTENCE_END = re.compile(
     r"[.?!](?<!\bal\.)(?<!\bvs\.)(?<![Ff]ig\.)(?<!\.[eg]\.)(?:\d{1,2}(?:[,–]\d{1,2})*)?\s+(?=[^a-z\d\s])"
 )
+_CITED_YEAR = re.compile(r"\b(?:19|20)\d\d[a-z]?[).;,]")
+_CAPTION = re.compile(r"(?:Table|TABLE|Figure|FIGURE|Fig\.) S?\d+\b")
 _DIGITS = re.compile(r"[\d\s]+")
 
 
@@ -79,6 +82,8 @@ def _stretches(pages: Sequence[str], section: str) -> Iterator[tuple[int, int, i
             at_edge = at < _EDGE_LINES or at >= len(lines) - _EDGE_LINES
             skipped = at_edge and _DIGITS.sub("", line) in running
             heading = None if skipped else _heading(line, section, page)
+            if heading == _REFERENCES and not _citations_follow(lines[at + 1 :], lines_of_page[page : page + 1]):
+                heading = None  # Tables of odds ratios have cells that say "Reference".
             if skipped or heading:
                 if position > start and section != _REFERENCES:
                     yield page, start, position, section
@@ -88,7 +93,14 @@ def _stretches(pages: Sequence[str], section: str) -> Iterator[tuple[int, int, i
             yield page, start, position - 2, section
 
 
+def _citations_follow(rest_of_page: list[str], next_pages: list[list[str]]) -> bool:
+    following = [*rest_of_page, *(line for lines in next_pages for line in lines)]
+    return bool(_CITED_YEAR.search(" ".join(following[:_LINES_TO_FIRST_CITATION])))
+
+
 def _heading(line: str, section: str, page: int) -> str | None:
+    if section == _REFERENCES and _CAPTION.match(line):
+        return "results"  # A manuscript puts its tables and figures last.
     found = _HEADING.fullmatch(line.strip())
     if not found or line.lstrip()[0].islower():
         return None
