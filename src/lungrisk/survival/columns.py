@@ -2,10 +2,11 @@
 
 import math
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -87,7 +88,7 @@ def read_labels(table: Table, heading: str, variable: str | None = None) -> Colu
 
 
 def label_key(label: str) -> str:
-    return " ".join(label.casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", label).casefold().split())
 
 
 def read_stages(table: Table, heading: str | None) -> Column:
@@ -124,13 +125,13 @@ _EXAMPLES = {
 }
 
 
-@cache
+@lru_cache(maxsize=4096)
 def _read_known(variable: str, cell: str) -> str | Unreadable | None:
     if is_unknown(cell):
         return None
     known = VARIABLES[variable]
     assert known.read
-    label = known.read(cell)
+    label = known.read(unicodedata.normalize("NFKC", cell))
     if label is None:
         example = _EXAMPLES.get(variable, f"it like {known.title}1")
         return Unreadable(f"'{cell}' cannot be read as {variable}. Write {example}.")

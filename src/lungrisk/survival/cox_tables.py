@@ -18,7 +18,7 @@ from lungrisk.survival.inputs import Input, LevelInput, matching_levels
 HEADER = ("Variable", "Hazard ratio", "95% lower", "95% upper", "p", "Proportional hazards p")
 MAX_ROWS = 10_000
 
-Row = tuple[str, float, float, float, float, float]
+Row = tuple[Any, ...]
 
 
 def cox_tables(

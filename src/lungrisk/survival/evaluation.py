@@ -158,7 +158,7 @@ class Evaluation:
         rows = rng.permutation(len(self.months))[:MAX_SHUFFLED_ROWS]
         months, events, matrix = self.months[rows], self.events[rows], self.matrix[rows]
         intact = harrell_c(months, events, self.own.risks[rows]).value
-        falls = []
+        falls: list[tuple[str, float]] = []
         for item, part in zip(self.model.inputs, column_slices(self.model.inputs), strict=True):
             progress.report("Measuring variable importance", len(falls), len(self.model.inputs))
             shuffled, values = matrix.copy(), []

@@ -157,7 +157,7 @@ def _left_out(report: Report, evaluation: Evaluation) -> None:
 def _run_facts(evaluation: Evaluation, title: str) -> dict[str, Any]:
     card, summary, role = evaluation.model.card, evaluation.summary, evaluation.role
     incomplete = int(np.any([~column.known[column.index] for column in evaluation.columns], axis=0).sum())
-    judged = {"name": "evaluated", "role": {"training": "train", "validation": "valid"}.get(role, role)}
+    judged: dict[str, Any] = {"name": "evaluated", "role": {"training": "train", "validation": "valid"}.get(role, role)}
     judged |= {"n": summary["n"], "events": summary["events"], "follow_up_months": evaluation.median_follow_up}
     earlier = [name for name in card["splits"] if role != "training" and (name, role) != ("valid", "validation")]
     metrics = {"Harrell's C": "c_index", "Uno's C": "uno_c"}

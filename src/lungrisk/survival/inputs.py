@@ -73,10 +73,13 @@ class Input:
         centre, scale = np.array(list(self._value_columns().values())).reshape(-1, 2).T
         unknown = doubt == 1
         codes = np.where(unknown[:, None], 0, (raw - centre) / scale)
-        notes[unknown] = f"{self.title} is not known. "
+        notes[unknown] = f"{self.title} is not known{self._assumption()}. "
         for position, message in column.errors.items():
             errors[position] = message
         return Coding(np.c_[codes, unknown / _DUMMY_SCALE] if self.flags_missing else codes, doubt, errors, notes)
+
+    def _assumption(self) -> str:
+        return ""
 
     def _value_columns(self) -> dict[str, tuple[float, float]]:
         raise NotImplementedError
@@ -151,6 +154,13 @@ class LevelInput(Input):
             elif label not in ("", UNSPECIFIED_HISTOLOGY):
                 errors[at] = self._refusal(label)
         return Coding(chances @ self._dummies, doubt, errors, notes)
+
+    def _assumption(self) -> str:
+        if self.variable == "stage" and not self.levels[-1].startswith("IV"):
+            return ", and is assumed not to be IV"
+        return ", and is assumed not to be small cell" * (
+            self.variable == "histology" and "small cell" not in self.levels
+        )
 
     def _note(self, label: str, possible: np.ndarray) -> str:
         levels = [level for level, fits in zip(self.levels, possible, strict=True) if fits]
@@ -300,8 +310,8 @@ def encode(inputs: Sequence[Input], columns: Sequence[Column]) -> Encoded:
         noted = (coding.notes != "")[column.index]
         notes[noted] += coding.notes[column.index[noted]]
     errors[(least_doubt == 1) & (errors == "")] = "None of the model's inputs is given."
-    errors, notes = (np.frompyfunc(str.strip, 1, 1)(texts) for texts in (errors, notes))
-    return Encoded(code_matrix(inputs, columns, codings), np.sqrt(variance), errors, notes)
+    stripped: Any = np.frompyfunc(str.strip, 1, 1)
+    return Encoded(code_matrix(inputs, columns, codings), np.sqrt(variance), stripped(errors), stripped(notes))
 
 
 def unknown_column(item: Input, rows: int) -> Column:

@@ -79,7 +79,7 @@ def read_deaths(table: Table, outcome: OutcomeColumns) -> tuple[np.ndarray, str]
 
 
 def _means_death(label: str, heading: str, labels: list[str]) -> bool | None:
-    word = re.sub(r"^\d\s*[:=-]\s*", "", label.casefold())
+    word = re.sub(r"^\d\s*[:=-]\s*", "", label_key(label))
     if re.fullmatch(_DEAD, word) or re.fullmatch(_ALIVE, word):
         return bool(re.fullmatch(_DEAD, word))
     if re.search(_NAMES_THE_LIVING, heading.casefold()) or "2" in labels:

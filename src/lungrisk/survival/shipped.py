@@ -115,7 +115,7 @@ def fit(cohort: Cohort, card: dict[str, Any] | None = None, with_band: bool = Fa
 def build(folder: Path) -> SurvivalModel:
     pooled = read_cohort(pooled_table(folder), OUTCOME)
     names = pooled.cells("cohort")
-    left_out = {}
+    left_out: dict[str, dict[str, Any]] = {}
     for name, source in SOURCES.items():
         progress.report(f"Leaving out {name}", len(left_out), len(SOURCES))
         summary = evaluate_cohort(fit(pooled.take(names != name)), pooled.take(names == name), "test").summary

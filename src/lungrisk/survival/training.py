@@ -177,10 +177,8 @@ def _problem(
     ]
     inherited = np.isin(list(names), list(network_columns(pretrained.inputs))) if pretrained else None
     if pretrained and not np.any(inherited):
-        raise Refusal(
-            f"The table has none of the pretrained model's inputs ({', '.join(item.name for item in pretrained.inputs)}). "
-            "Rename its columns, or train without --from."
-        )
+        wanted = ", ".join(item.name for item in pretrained.inputs)
+        raise Refusal(f"The table has none of the pretrained model's inputs ({wanted}). Rename its columns to match.")
     bends = np.array([BEND in name for name in names])
     return Problem(
         code_matrix(inputs, columns), cohort.months, cohort.events, np.array(rising), bends, settings, inherited

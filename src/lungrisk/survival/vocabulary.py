@@ -11,7 +11,7 @@ from lungrisk.tables import Table, column_key, is_missing
 UNSPECIFIED_HISTOLOGY = "non-small cell, type not given"
 
 _UNKNOWN = re.compile(
-    r"\[[^\d]*\]|blank\(s\)|unk|n\.a\.?|n\.?d\.?|-+|'--"
+    r"\[[^\d]*\]|blank\(s\)|unk|unable to determine|n\.a\.?|n\.?d\.?|-+|'--"
     r"|not (available|applicable|assessed|collected|done|evaluated|known|recorded|reported|stated)\b.*"
 )
 _SEXES = {

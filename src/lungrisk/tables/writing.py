@@ -2,6 +2,7 @@
 
 import csv
 import io
+import itertools
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -12,6 +13,7 @@ from lungrisk.files import PathLike, write_file
 
 _FORMULA_START = re.compile(r"\s*'*[=+\-@]")
 _NUMBERS = re.compile(r"[+-]?[\d.,]+([eE][+-]?\d+)?([,; ]+[+-]?[\d.]+)*")
+_BLOCK_ROWS = 1000
 
 Rows = Iterable[Sequence[Any]]
 
@@ -28,7 +30,12 @@ def csv_bytes(header: Sequence[str], rows: Rows) -> bytes:
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow(map(_csv_cell, header))
-    writer.writerows(map(_csv_cell, row) for row in rows)
+    remaining = iter(rows)
+    while block := [tuple(row) for row in itertools.islice(remaining, _BLOCK_ROWS)]:
+        if len(set(map(len, block))) == 1 and block[0]:
+            writer.writerows(zip(*map(_csv_column, zip(*block, strict=True)), strict=True))
+        else:
+            writer.writerows(map(_csv_cell, row) for row in block)
     content = text.getvalue()
     # Excel reads UTF-8 only after a byte-order mark, which plain ASCII does not need.
     return content.encode("ascii" if content.isascii() else "utf-8-sig")
@@ -61,6 +68,16 @@ def xlsx_bytes(sheets: Mapping[str, tuple[Sequence[str], Rows]]) -> bytes:
 def _present(value: Any) -> Any:
     value = value.item() if hasattr(value, "item") else value
     return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _csv_column(values: Sequence[Any]) -> Iterable[Any]:
+    """Most columns need no change, which is quicker to find out for a whole column than for each cell."""
+    kinds = set(map(type, values))
+    if kinds == {float}:
+        return values if math.isfinite(sum(values)) else [value if math.isfinite(value) else None for value in values]
+    if kinds == {str} and not any(map(_FORMULA_START.match, set(values))):
+        return values
+    return map(_csv_cell, values)
 
 
 def _csv_cell(value: Any) -> Any:

@@ -1,0 +1,84 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from lifelines import CoxPHFitter
+from lifelines.utils import concordance_index
+from sklearn.metrics import roc_auc_score
+
+from lungrisk.survival import demo
+from lungrisk.survival.metrics import Horizon, calibration
+from lungrisk.survival.simulation import simulate
+from lungrisk.tables import read_table
+from survival.tables import OPTIONS, changed, saved
+
+
+def test_auc_and_brier_under_censoring_recover_their_uncensored_values():
+    rng = np.random.default_rng(0)
+    risks = rng.normal(size=40_000)
+    deaths, ends = rng.exponential(30 * np.exp(-risks)), rng.uniform(0, 80, len(risks))
+    survival = np.exp(-36 / 30 * np.exp(risks))
+    expected = roc_auc_score(deaths <= 36, risks), np.mean(((deaths > 36) - survival) ** 2)
+    complete = Horizon(deaths, np.ones(len(risks), bool), 36)
+    censored = Horizon(np.minimum(deaths, ends), deaths <= ends, 36)
+    assert (complete.auc(risks), complete.brier(survival)) == pytest.approx(expected, abs=1e-12)
+    assert (censored.auc(risks), censored.brier(survival)) == pytest.approx(expected, abs=0.004)
+    points = calibration(np.minimum(deaths, ends), deaths <= ends, survival, 36, groups=5)
+    assert [point.observed for point in points] == pytest.approx([point.predicted for point in points], abs=0.02)
+
+
+def test_train_predict_and_evaluate_agree_with_each_other_and_with_lifelines(lungrisk, tmp_path):
+    def with_site(table):
+        return changed(table, **{"<b>$site$": ["=1+1", "<i>b"] * (len(table) // 2)})
+
+    old, new = (saved(with_site(simulate(400, seed, 0, True).table), tmp_path / f"表 {seed}.csv") for seed in (1, 2))
+    model, out = tmp_path / "m.lrmodel", tmp_path / "report"
+    trained = lungrisk(
+        "survival", "train", old, *OPTIONS, "--features", "age,Sex,stage,<b>$site$", "--out", model, "--json"
+    )
+    assert trained.json["features"] == ["age", "sex", "stage", "<b>$site$"] and b"SIM1" not in model.read_bytes()
+    assert lungrisk("survival", "evaluate", old, *OPTIONS, "--model", model, "--json").json["seen_in_training"]
+
+    result = lungrisk("survival", "evaluate", new, *OPTIONS, "--model", model, "--out", out, "--json").json
+    assert lungrisk("survival", "predict", new, "--model", model, "--out", tmp_path / "p.csv").status == 0
+    frame = pd.read_csv(tmp_path / "p.csv").assign(died=lambda rows: rows.status == "Dead")
+    assert result["c_index"] == pytest.approx(concordance_index(frame.months, -frame.risk, frame.died))
+    assert result["c_index_ci"][0] < result["c_index"] < result["c_index_ci"][1] and not result["seen_in_training"]
+    assert result["verdict"].startswith("Cox regression")
+
+    peer = CoxPHFitter().fit(
+        frame.rename(columns={"<b>$site$": "site"}), "months", "died", formula="age + sex + stage + site"
+    )
+    ours = read_table(out / "tables" / "cox_multivariable.csv")
+    ratios = dict(zip(ours.text("Variable"), ours.numbers("Hazard ratio"), strict=True))
+    expected = peer.hazard_ratios_[["age", "stage[T.IV]"]].tolist()
+    assert [ratios["Age, per unit"], ratios["Stage: IV against IA"]] == pytest.approx(expected, rel=1e-4)
+    assert all(0 < p <= 1 for p in ours.numbers("Proportional hazards p"))
+    assert read_table(out / "tables" / "importance.csv").text("Input")[0] == "Stage"
+    page, run = (out / "report.html").read_text("utf-8"), json.loads((out / "run.json").read_text())
+    assert "<b>" not in page and "<i>" not in page and result["verdict"].replace("'", "&#x27;") in page
+    assert (run["method"], run["discrimination"][0]["value"], run["cohorts"][-1]["n"]) == (
+        "survival",
+        result["c_index"],
+        400,
+    )
+
+
+def test_the_shipped_model_knows_its_own_patients_and_refuses_metastatic_ones(lungrisk, lung):
+    tcga = lung / "tcga_luad_lusc.csv", "--time", "OS.time", "--event", "OS", "--time-unit", "days", "--json"
+    result = lungrisk("survival", "evaluate", *tcga).json
+    assert result["seen_in_training"] and any("stage IV" in reason for reason in result["left_out"])
+    msk = lung / "msk_ctdx_2022.tsv", "--time", "OS_MONTHS", "--event", "OS_STATUS"
+    left_out = lungrisk("survival", "evaluate", *msk, "--json").json["left_out"]
+    refused = sum(len(lines) for reason, lines in left_out.items() if "stage IV" in reason)
+    assert refused == read_table(msk[0]).text("STAGE_AT_DRAW").count("4") > 900
+
+
+@pytest.mark.parametrize("has_torch", [True, False])
+def test_demo(tmp_path, monkeypatch, has_torch):
+    monkeypatch.setattr(demo, "find_spec", lambda _name: has_torch)
+    result = demo.run_demo(tmp_path, overwrite=False)
+    assert result["report"].is_file() and result["c_index"] > 0.6
+    assert ("left out" not in result["summary"]) == has_torch == (tmp_path / "model.lrmodel").exists()
+    assert json.loads(result["report"].with_name("run.json").read_text())["synthetic"]

@@ -1,0 +1,197 @@
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from lifelines import CoxPHFitter
+
+from lungrisk.errors import Refusal
+from lungrisk.survival import (
+    OutcomeColumns,
+    Settings,
+    evaluate,
+    load_model,
+    open_table,
+    predict,
+    prognosis,
+    shipped,
+    train,
+)
+from lungrisk.survival.likelihood import RiskSets, risk_set_order
+from lungrisk.survival.model import COX, DEEPSURV, FINE_TUNED, UNADAPTED
+from lungrisk.survival.network import initial_weights, log_hazards
+from lungrisk.survival.simulation import simulate
+from survival.tables import OUTCOME, changed, rows_of
+
+PLAIN_COX = Settings(hidden=(), penalty=0)
+
+
+def our_loss(risks, times, events):
+    order = risk_set_order(times, events)
+    return RiskSets(times[order][None], events[order][None]).loss(torch.as_tensor(risks)[order][None])[0]
+
+
+def efron_by_the_book(risks, times, events):
+    loss = 0.0
+    for time in set(times[events]):
+        tied = events & (times == time)
+        at_risk, dying = np.exp(risks[times >= time]).sum(), np.exp(risks[tied]).sum()
+        loss += sum(np.log(at_risk - k / tied.sum() * dying) for k in range(tied.sum())) - risks[tied].sum()
+    return loss
+
+
+@given(st.integers(0, 10_000), st.integers(1, 60))
+def test_the_loss_is_efrons_in_any_row_order(seed, count):
+    rng = np.random.default_rng(seed)
+    rows = rng.normal(0, 3, count), rng.integers(0, 6, count), rng.random(count) < 0.7
+    shuffled = rng.permutation(count)
+    assert float(our_loss(*(column[shuffled] for column in rows))) == pytest.approx(efron_by_the_book(*rows), abs=1e-8)
+
+
+def test_a_batch_without_deaths_has_no_loss_and_no_gradient():
+    risks = torch.tensor([900.0, -900.0, 0.0], requires_grad=True)
+    loss = our_loss(risks, np.array([1, 2, 2]), np.zeros(3, bool))
+    assert loss == 0 and not torch.autograd.grad(loss, risks)[0].any()
+
+
+def test_the_network_gives_the_same_in_numpy_and_torch():
+    rng = np.random.default_rng(0)
+    weights, inputs, masks = initial_weights(3, 5, (8, 4), rng), rng.normal(size=(7, 5)), rng.random((3, 7, 4))
+    tensors = {name: torch.from_numpy(weight) for name, weight in weights.items()}
+    in_torch = log_hazards(tensors, torch.from_numpy(inputs), torch.from_numpy(masks)).numpy()
+    assert log_hazards(weights, inputs, masks) == pytest.approx(in_torch, abs=1e-12)
+    assert log_hazards(weights, inputs, masks[:, :1])[:, 0] == pytest.approx(in_torch[:, 0], abs=1e-12)
+
+
+def test_plain_cox_reproduces_the_ncctg_fit(lung):
+    table, outcome = open_table(lung / "ncctg_lung.csv"), OutcomeColumns("time", "status", "days", "2")
+    model = train(table, outcome, ["age", "sex"], settings=PLAIN_COX).model
+    base, older, female = (
+        prognosis(model, {"age": a, "sex": s}).results["risk"] for a, s in ((60, 1), (70, 1), (60, 2))
+    )
+    assert ((older - base) / 10, female - base) == pytest.approx((0.01705, -0.51322), abs=6e-6)
+    rows = predict(model, table)["risk"], np.array(table.numbers("time")), np.array(table.numbers("status")) == 2
+    assert -efron_by_the_book(*rows) == pytest.approx(-742.848, abs=5e-4)
+    assert evaluate(model, table, outcome).summary["c_index"] == pytest.approx(0.60285, abs=6e-6)
+
+
+def test_plain_cox_predicts_the_survival_that_lifelines_does():
+    table = simulate(400, missing=0).table
+    months = np.array(table.numbers("months")) + np.random.default_rng(0).random(
+        400
+    )  # Without ties the baselines agree.
+    table = changed(table, months=months)
+    frame = pd.DataFrame({name: table.numbers(name) for name in ("age", "suv_max", "months")})
+    peer = CoxPHFitter().fit(frame.assign(died=np.array(table.text("status")) == "Dead"), "months", "died")
+    ours = predict(train(table, OUTCOME, ["age", "suv_max"], settings=PLAIN_COX).model, table)
+    assert ours["survival_36m"] == pytest.approx(peer.predict_survival_function(frame).loc[:36].iloc[-1], abs=1e-4)
+
+
+def test_the_model_does_not_depend_on_row_order_and_keeps_patients_in_one_split():
+    table = simulate(300).table
+    table = changed(table, patient_id=[f"P{row // 2}" for row in range(300)])
+    first, second = (
+        train(rows_of(table, order), OUTCOME) for order in (range(300), np.random.default_rng(0).permutation(300))
+    )
+    for name, results in predict(first.model, table).items():
+        np.testing.assert_array_equal(results, predict(second.model, table)[name])
+    patients, rows_each = np.unique(first.validation.cohort.cells("patient_id"), return_counts=True)
+    assert len(patients) == 30 and set(rows_each) == {2}
+
+
+def test_the_encoding_is_fitted_on_the_training_split_alone():
+    table = changed(simulate(200).table, split=["train"] * 150 + ["valid"] * 30 + ["test"] * 20)
+    ages = np.r_[table.numbers("age")[:150], [101] * 50]
+    training = train(changed(table, age=ages), OUTCOME, ["age", "stage"])
+    age = training.model.inputs[0]
+    assert (age.mean, age.high) == pytest.approx((ages[:150].mean(), ages[:150].max()))
+    assert list(training.cohort.left_out.values()) == [list(range(182, 202))]
+
+
+def test_that_a_value_is_missing_is_learnt():
+    simulated = simulate(600, missing=0)
+    sizes = np.where(simulated.risk > 1.2, "", simulated.table.text("tumor_size_mm"))
+    training = train(changed(simulated.table, tumor_size_mm=sizes), OUTCOME, ["side", "tumor_size_mm"])
+    unknown, known = (prognosis(training.model, {"side": "left", "tumor_size_mm": size}) for size in (None, 25))
+    assert len(training.cohort) == 600 and unknown.results["risk"] > known.results["risk"] + 0.8
+
+
+def test_deepsurv_beats_cox_where_risk_is_not_linear_and_its_band_holds_the_truth():
+    model, new = train(simulate(3000, seed=1).table, OUTCOME).model, simulate(6000, seed=2)
+    evaluation, results = evaluate(model, new.table, OUTCOME), predict(model, new.table)
+    assert evaluation.own.harrell.minus(evaluation.scores[1].harrell)[1] > 0
+    truth = new.survival(36)
+    assert np.nanmean(np.abs(results["survival_36m"] - truth)) < 0.06
+    assert np.mean((results["survival_36m_low"] <= truth) & (truth <= results["survival_36m_high"])) > 0.9
+    assert np.nanmean(results["survival_36m_high"] - results["survival_36m_low"]) < 0.4
+
+
+def test_treatments_are_pointed_out_unless_a_landmark_is_set():
+    table = changed(simulate(200).table, chemotherapy=["yes", "no"] * 100)
+    plain, landmarked = (train(table, OUTCOME, ["age", "chemotherapy"], landmark=months) for months in (0, 12))
+    assert "chemotherapy" in plain.model.card["warnings"][0] and not landmarked.model.card["warnings"]
+    assert landmarked.cohort.months.min() > 12
+    results = prognosis(landmarked.model, {"age": 70}).results
+    assert results["survival_12m"] == results["survival_12m_low"] == 1 > results["survival_36m"]
+
+
+def test_nothing_is_predicted_past_follow_up():
+    table = simulate(300).table
+    months = np.array(table.numbers("months"))
+    table = changed(table, months=months.clip(max=40), status=np.where(months > 40, "Alive", table.text("status")))
+    young = prognosis(train(table, OUTCOME, ["age", "stage"]).model, {"age": 55, "stage": "IA"})
+    assert (
+        young.months[-1] == 40
+        and np.isnan([young.results[name] for name in ("survival_60m", "survival_60m_low")]).all()
+    )
+    assert [young.summary()[name] for name in ("5-year survival", "Median survival")] == [
+        "past follow-up",
+        "over 40 months",
+    ]
+
+
+def test_fine_tuning_with_partly_other_columns(shipped_model, tmp_path):
+    local, new = (simulate(count, seed).table for count, seed in ((150, 3), (2000, 4)))
+    local = changed(local, drop=["sex", "age"], **{"Age at diagnosis": local.text("age")})
+    train(local, OUTCOME, ["age", "stage", "histology", "suv_max"], pretrained=shipped_model).model.save(tmp_path / "m")
+    model = load_model(tmp_path / "m")
+    assert (model.card["pretrained"]["new_inputs"], model.card["pretrained"]["lost_inputs"]) == (["suv_max"], ["sex"])
+    evaluation = evaluate(model, new, OUTCOME)
+    models = evaluation.summary["models"]
+    assert list(models) == [FINE_TUNED, DEEPSURV, COX, UNADAPTED]
+    tuned, unadapted = (models[name]["horizons"]["36"] for name in (FINE_TUNED, UNADAPTED))
+    assert tuned["brier"] < unadapted["brier"] and abs(tuned["predicted_survival"] - tuned["observed_survival"]) < 0.05
+    # The unadapted comparator is the pretrained model itself, wherever that has an answer.
+    original = predict(shipped_model, changed(new, drop=["sex"]))["risk"][evaluation.cohort.rows]
+    assert evaluation.scores[-1].risks[~np.isnan(original)] == pytest.approx(original[~np.isnan(original)], abs=1e-5)
+    risks = [prognosis(model, {"age": 60, "stage": stage}).results["risk"] for stage in model.inputs[1].levels]
+    assert risks == sorted(risks) and len(risks) == 7
+    with pytest.raises(Refusal, match="none of the pretrained"):
+        train(local, OUTCOME, ["suv_max"], pretrained=shipped_model)
+
+
+def test_too_few_deaths_are_refused():
+    with pytest.raises(Refusal, match="at least 10 deaths"):
+        train(simulate(12).table, OUTCOME)
+
+
+def test_the_shipped_model_is_what_its_command_builds(lung, shipped_model):
+    rebuilt, table = shipped.build(lung), simulate(200).table
+    means = rebuilt.card["leave_one_cohort_out_mean_c"]
+    assert means[DEEPSURV] >= means[COX] - 0.005
+    assert means == pytest.approx(shipped_model.card["leave_one_cohort_out_mean_c"], abs=0.003)
+    ours, theirs = (predict(model, table)["survival_60m"] for model in (rebuilt, shipped_model))
+    assert ours == pytest.approx(theirs, abs=0.03, nan_ok=True)
+
+
+def test_the_default_configuration_on_the_published_sets(test_data):
+    found = {}
+    for name in ("metabric", "support", "gbsg", "sim_gaussian", "sim_linear"):
+        table = open_table(test_data / "survival" / "deepsurv" / f"{name}.csv")
+        outcome = OutcomeColumns("time", "event", "days" if name == "support" else "months")
+        model = train(table, outcome).model
+        assert all(item.name.startswith("x") for item in model.inputs)
+        found[name] = evaluate(model, table, outcome).summary["c_index"]
+    shortfalls = np.array([0.6545, 0.6189, 0.676, 0.6524, 0.7781]) - list(found.values())
+    assert np.mean(list(found.values())) >= 0.676 and shortfalls.max() <= 0.01, found
