@@ -124,14 +124,11 @@ class Cohort:
 
     def with_columns(self, added: Mapping[str, Sequence[Any]], destination: PathLike) -> tuple[list[str], list[Any]]:
         """The header and rows of this table with more columns, and with paths that hold at `destination`."""
-        replaced = {column_key(name) for name in added}
-        columns: dict[str, Sequence[Any]] = {
-            name: cells for name, cells in self.table.columns.items() if column_key(name) not in replaced
-        }
+        columns: dict[str, Sequence[Any]] = dict(self.table.columns)
         for name in _PATH_COLUMNS:
             if heading := self.table.find(name):
                 columns[heading] = [relative_path(getattr(case, name), Path(destination).parent) for case in self.cases]
-        columns.update(added)
+        columns |= {self.table.find(name) or name: cells for name, cells in added.items()}
         return list(columns), list(zip(*columns.values(), strict=True))
 
 

@@ -39,7 +39,7 @@ class Model:
         self.modalities = stored.architecture.modalities
         self.targets = list(stored.targets)
         self.device = backend.device
-        self._backend = backend
+        self.backend = backend
 
     def score(self, ct: Any, pet_suv: Any, box: Box, **statement: Any) -> Assessment:
         """Measure and score a lesion on SimpleITK images or `Scan`s. A scan that the model does not read may be None.
@@ -63,7 +63,7 @@ class Model:
             withheld = "this model learnt from phantoms, and its score says nothing about a patient"
         elif statement.eligibility == "no":
             withheld = "the patient is not eligible (one untreated lesion, cN0)"
-        answers = self._backend.run(np.stack([lesion.planes[modality] for modality in self.modalities]))
+        answers = self.backend.run(np.stack([lesion.planes[modality] for modality in self.modalities]))
         for target, (log_odds, maps) in zip(self.targets, answers, strict=True):
             if not math.isfinite(log_odds):
                 raise Refusal(f"The model gives no finite {target} score for this lesion. Train it again.")

@@ -1,0 +1,93 @@
+import shutil
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+
+from dlnms.helpers import edited
+from lungrisk.dlnms.cohort import read_cohort
+from lungrisk.tables import read_table
+
+
+def test_each_row_gets_its_result_or_its_reason(cohort, model, tmp_path, lungrisk):
+    changes = {
+        "box_lps": {1: "0,0,900,20,20,20", 2: ""},
+        "eligible": {3: "No", 4: "perhaps"},
+        "case_id": {0: "=1+1", 5: "007"},
+    }
+    table = edited(
+        cohort,
+        tmp_path / "in.csv",
+        slice(14),
+        **changes,
+        pet={**dict(enumerate(str(c.pet) for c in cohort.cases)), 6: "gone.nii"},
+    )
+    ran = lungrisk("dlnms", "batch", table, "--model=phantom", "--out", tmp_path / "deep/out.csv", "--json")
+    assert (ran.status, ran.json["failed"]) == (1, 4)
+
+    out = read_table(tmp_path / "deep/out.csv")
+    causes = {1: "outside", 2: "no box", 4: "perhaps", 6: "gone.nii"}
+    for row, (error, score) in enumerate(zip(out.text("error"), out.numbers("N2_score"), strict=True)):
+        if row in causes:
+            assert causes[row] in error and np.isnan(score)
+        else:
+            scans, box = cohort.cases[row].read_scans(None), cohort.cases[row].read_box()
+            assert error == "" and score == pytest.approx(
+                model.score(scans["ct"], scans["pet"], box)["scores"]["N2"]["score"], abs=1e-6
+            )
+    assert out.text("N1_risk")[3] == "" != out.text("N1_risk")[0]
+    assert out.text("case_id")[5] == "007" and "\n'=1+1," in (tmp_path / "deep/out.csv").read_text(encoding="utf-8")
+    assert read_cohort(tmp_path / "deep/out.csv").cases[0].ct.is_file()
+
+
+def test_a_killed_batch_goes_on_and_loses_nothing(cohort, tmp_path, lungrisk):
+    arguments = ["dlnms", "batch", str(cohort.path), "--model=phantom", "--json", "--out"]
+    process = subprocess.Popen(
+        [sys.executable, "-m", "lungrisk", *arguments, tmp_path / "out.csv"], stderr=subprocess.DEVNULL
+    )
+    journal = tmp_path / ".out.csv.journal"
+    while process.poll() is None and not (journal.exists() and journal.stat().st_size > 2000):
+        time.sleep(0.002)
+    process.kill()
+    process.wait()
+    assert not (tmp_path / "out.csv").exists()
+    with journal.open("a") as file:
+        file.write('["cut sho')
+
+    assert 0 < lungrisk(*arguments, tmp_path / "out.csv").json["resumed"] < len(cohort.cases)
+    assert lungrisk(*arguments, tmp_path / "unbroken.csv").json["resumed"] == 0
+    assert (tmp_path / "out.csv").read_bytes() == (tmp_path / "unbroken.csv").read_bytes()
+    assert not journal.exists()
+
+
+def test_a_changed_scan_or_box_is_not_taken_from_an_earlier_run(cohort, tmp_path):
+    shutil.copytree(cohort.cases[0].ct.parent, tmp_path / "a")
+
+    def fingerprint(box="0,0,0,9,9,9"):
+        (tmp_path / "t.csv").write_text(f'case_id,ct,pet,box_lps\na,a/ct.nii.gz,a/pet.nii.gz,"{box}"')
+        return read_cohort(tmp_path / "t.csv").cases[0].fingerprint()
+
+    before = fingerprint()
+    assert fingerprint() == before != fingerprint("0,0,1,9,9,9")
+    shutil.copy(cohort.cases[1].pet, tmp_path / "a/pet.nii.gz")
+    assert fingerprint() != before
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_a_cohort_as_a_german_excel_saves_it(tmp_path, encoding):
+    lines = [
+        "Lungenkohorte März;;;;;;",
+        "",
+        "Case ID;CT;Box LPS;n1;Split;Eligible;Weight kg",
+        r"007;a\ct.nii;1,5 2 3 10 20 30,5;Ja;Training;YES;71,5",
+    ]
+    lines += ["", "008;b/ct.nii;1,2,3,4,5,6;negative;Extern;;", "009;;;;EXTERN;no;"]
+    (tmp_path / "t.csv").write_text("\r\n".join(lines), encoding=encoding, newline="")
+    found = read_cohort(tmp_path / "t.csv")
+    first, second, third = found.cases
+    assert (first.case_id, first.ct, first.split, first.eligible) == ("007", tmp_path / "a/ct.nii", "train", "yes")
+    assert first.read_box().size_mm == (10, 20, 30.5) and first.typed == {"weight_kg": 71.5}
+    assert second.split == third.split == "Extern" and second.read_box().size_mm == (4, 5, 6)
+    assert ["line 4: 'Ja'" in problem for problem in found.label_problems("N1")] == [True]

@@ -1,0 +1,88 @@
+"""Real PET/CT through the command and through the panel, against values worked out from the files."""
+
+import json
+from pathlib import Path
+
+import highdicom
+import pytest
+import SimpleITK as sitk
+
+from dlnms.helpers import box_option, numbers
+
+LUNG = "lung_petct_nifti/A-IA001491-0-0x0"
+
+
+@pytest.fixture(scope="module")
+def cases(test_data, unpacked):
+    expected, lung = json.loads((test_data / "imaging/expected.json").read_text()), test_data / "imaging" / LUNG
+    found = {LUNG: {"ct": lung / "InputCT_ROI.nii.gz", "pet": lung / "InputPET_SUV_ROI.nii.gz", "units": "suv"}}
+    for study, pet in (("sarcoma_STS_001_petct", "PET_BQML"), ("sarcoma_STS_004_petct", "PET_GML")):
+        found[study] = {"ct": unpacked(study) / study / "CT", "pet": unpacked(study) / study / pet, "units": None}
+    return {name: {**case, "box": expected[name]["box"]} for name, case in found.items()}
+
+
+def options(case):
+    return [
+        "--ct",
+        case["ct"],
+        "--pet",
+        case["pet"],
+        box_option(case["box"]),
+        *["--pet-units=suv"] * bool(case["units"]),
+        "--model=phantom",
+        "--json",
+    ]
+
+
+def assert_as_expected(result, box):
+    wanted = [box["suv_max"], box["suv_peak_global"], box["40pct"]["mtv_ml_connected"], box["40pct"]["tlg_connected"]]
+    assert [result[name] for name in ("suv_max", "suv_peak", "mtv_ml", "tlg")] == pytest.approx(wanted, rel=1e-3)
+    assert [entry["risk"] for entry in result["scores"].values()] == [None, None]
+
+
+def test_the_command_matches_the_expected_values(cases, lungrisk):
+    for case in cases.values():
+        assert_as_expected(lungrisk("dlnms", "score", *options(case)).json, case["box"])
+
+
+def test_flipped_and_permuted_files_give_the_same_result(cases, lungrisk, tmp_path):
+    case = dict(cases[LUNG])
+    straight = lungrisk("dlnms", "score", *options(case)).json
+    for name, orientation, ending in (("ct", "SRA", "mha"), ("pet", "AIL", "nrrd")):
+        sitk.WriteImage(sitk.DICOMOrient(sitk.ReadImage(case[name]), orientation), tmp_path / f"{name}.{ending}")
+        case[name] = tmp_path / f"{name}.{ending}"
+    assert numbers(lungrisk("dlnms", "score", *options(case)).json) == pytest.approx(numbers(straight), abs=1e-5)
+
+
+def test_wrong_pairs_and_units_are_refused(cases, lungrisk):
+    lung, first, second = cases.values()
+    wrong = {
+        "units": {**lung, "units": None},
+        "Bq/ml": {**lung, "pet": lung["pet"].with_name("InputPET_ROI.nii.gz")},
+        "swapped": {**lung, "ct": lung["pet"], "pet": lung["ct"]},
+        "different patients": {**first, "ct": second["ct"]},
+    }
+    for cause, case in wrong.items():
+        assert cause in lungrisk("dlnms", "score", *options(case)).refusal
+
+
+def test_the_report_command_writes_an_sr_with_its_values(cases, lungrisk, tmp_path):
+    result = lungrisk("dlnms", "report", *options(cases["sarcoma_STS_001_petct"]), "--out", tmp_path).json
+    items = highdicom.sr.utils.find_content_items(highdicom.sr.srread(result["sr"]), value_type="NUM", recursive=True)
+    values = [float(item.MeasuredValueSequence[0].NumericValue) for item in items]
+    for wanted in (result["suv_max"], result["tlg"], result["scores"]["N1"]["score"]):
+        assert pytest.approx(wanted, rel=1e-6) in values
+
+
+def test_the_panel_agrees_with_the_command(cases, lungrisk, in_slicer, tmp_path):
+    (tmp_path / "cases.json").write_text(json.dumps(cases, default=str))
+    script = str(Path(__file__).with_name("real_scans_in_slicer.py"))
+    done = in_slicer(f"import runpy; runpy.run_path({script!r})['score_all']({str(tmp_path)!r})")
+    assert done.returncode == 0, done.stdout + done.stderr
+    for name, shown in json.loads((tmp_path / "results.json").read_text()).items():
+        assert_as_expected(shown["result"], cases[name]["box"])
+        assert numbers(shown["result"]) == pytest.approx(
+            numbers(lungrisk("dlnms", "score", *options(cases[name])).json), abs=1e-4
+        )
+        assert shown["label"] == f"{cases[name]['box']['suv_max']:.2f} g/mL"
+        assert shown["has_sr"] == (name != LUNG)
