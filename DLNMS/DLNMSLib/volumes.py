@@ -99,7 +99,9 @@ def _databaseFiles(instanceUids: str) -> list[str]:
     files = _filesOfInstances.get(instanceUids)
     if not files or not os.path.isfile(files[0]):
         database = getattr(slicer, "dicomDatabase", None)
-        files = [database.fileForInstance(uid) for uid in instanceUids.split()] if database and database.isOpen else []
+        uids = instanceUids.split()
+        isKnown = database and database.isOpen and database.fileForInstance(uids[0])
+        files = [database.fileForInstance(uid) for uid in uids] if database and isKnown else []
         files = _filesOfInstances[instanceUids] = files if all(map(os.path.isfile, files)) else []
     return files
 

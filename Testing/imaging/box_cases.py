@@ -2,6 +2,7 @@
 
 import numpy as np
 import pydicom
+import pytest
 from pydicom import uid
 
 from imaging.generated import FRAME_OF_REFERENCE, SHAPE, ct, dataset, file_of, grid, write
@@ -53,6 +54,8 @@ def dicom_seg(folder, kind):
     import highdicom as hd
     from pydicom.sr.codedict import codes
 
+    if kind not in hd.seg.SegmentationTypeValues.__members__:
+        pytest.skip(f"this highdicom cannot write {kind}")
     write(folder / "ct", ct(AccessionNumber=""))
     sources = [pydicom.dcmread(file_of(folder / "ct", k)) for k in range(SHAPE[0])]
     described = [

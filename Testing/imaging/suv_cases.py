@@ -105,13 +105,22 @@ CASES = {
     "philips factors, no weight": lambda: philips(SUV / 0.0005, 0.0005, 1.7, PatientWeight=None),
     "admin": lambda: pet(activity(0), DecayCorrection="ADMIN"),
     "none": lambda: pet(
-        mean_activity(3600 + 300 * BED, 300), DecayCorrection="NONE", ActualFrameDuration=300000, each=beds(150000)
+        mean_activity(3600 + 300 * BED, 300),
+        DecayCorrection="NONE",
+        CorrectedImage="ATTN",
+        ActualFrameDuration=300000,
+        each=beds(150000),
     ),
     "start, several beds": lambda: pet(each=beds(59937)),
     "start, first beds cropped away": lambda: pet(each=beds(59937, start_min=10)),
     "start, series time rewritten": lambda: pet(SeriesTime="143000", each=beds(59937, start_min=10)),
     "start, series time rewritten, ge": lambda: pet(SeriesTime="143000", each=beds(0, start_min=10), **GE),
     "start, series rewritten next morning": lambda: pet(SeriesDate="20250302", SeriesTime="103000", each=beds(59937)),
+    "start, series time before the injection": lambda: pet(SeriesTime="093000", each=beds(59937)),
+    "start, frame times to mid-scan": lambda: pet(AcquisitionTime="110001", FrameReferenceTime=1328700),
+    "start, private time against equal times": lambda: pet(
+        SeriesTime="111000", AcquisitionTime="111000", private=[(9, "GEMS_PETD_01", 0x0D, "DT", "20250301110000")], **GE
+    ),
     "start, series time zeroed": lambda: pet(SeriesTime="000000", each=beds(59937)),
     "start, ge private time": lambda: pet(
         SeriesTime="143000", AcquisitionTime="111000", private=[(9, "GEMS_PETD_01", 0x0D, "DT", "20250301110000")], **GE

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from imaging.box_cases import FIRST, SECOND, assert_same_box, dicom_seg, labels, rtstruct, turned, two_segments
-from imaging.generated import FRAME_OF_REFERENCE, HU, grid
+from imaging.generated import FRAME_OF_REFERENCE, HU, grid, pet, write
 from lungrisk.errors import Refusal
 from lungrisk.imaging.box import Box
 from lungrisk.imaging.box_files import box_from_mask, box_to_markups_json, read_box
@@ -130,6 +130,15 @@ def test_an_rtstruct_gives_its_outline_as_slabs_with_the_margin(tmp_path):
     assert box == Box((5, 10, -97), (20, 30, 19)) and box.frame_of_reference == FRAME_OF_REFERENCE
     with pytest.raises(Refusal, match="not a box"):
         read_box(rtstruct(tmp_path, {"Isocentre": "POINT"}))
+
+
+def test_a_contour_drawn_on_another_scan_is_refused(lungrisk, tmp_path):
+    command = "dlnms", "measure", "--roi", rtstruct(tmp_path, {"GTV": "CLOSED_PLANAR"}), "--pet"
+    assert lungrisk(*command, write(tmp_path / "same", pet())).status == 0
+    assert (
+        "drawn on another scan"
+        in lungrisk(*command, write(tmp_path / "other", pet(FrameOfReferenceUID="2.25.1"))).refusal
+    )
 
 
 @pytest.mark.parametrize("undefined_length", [False, True])

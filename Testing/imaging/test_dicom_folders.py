@@ -132,6 +132,12 @@ def test_duplicate_files_count_once_and_a_whole_copy_stands_in_for_a_cut_one(tmp
     np.testing.assert_array_equal(read_scan(tmp_path, "ct").voxels, HU)
 
 
+def test_a_frame_of_reference_made_up_for_each_slice_is_unknown(tmp_path):
+    scan = read_scan(write(tmp_path, ct(each=lambda k: {"FrameOfReferenceUID": f"2.25.{k}"})), "ct")
+    np.testing.assert_array_equal(scan.voxels, HU)
+    assert scan.facts.frame_of_reference is None
+
+
 def test_a_dynamic_series_is_refused(tmp_path):
     frames = pet(np.concatenate([activity(), activity()[::-1]]), positions=at_depths([*range(0, 36, 3)] * 2))
     with pytest.raises(Refusal, match="dynamic"):

@@ -116,3 +116,17 @@ def test_a_damaged_file_gives_a_scan_or_a_refusal(victim, damage, length):
         assert read_scan(file.parent, "pet").voxels.ndim == 3
     except Refusal as refusal:
         assert str(refusal)
+
+
+@pytest.mark.parametrize("damage", [(0, 0), (2, 0), (5, 99), (6, 0), (7, 9), (11, 3), "cut"])
+def test_a_malformed_jpeg_stream_is_refused(unpacked, tmp_path, damage):
+    one = pydicom.dcmread(unpacked("dicom_oddities") / "dicom_oddities" / "ct_slice_encodings" / "jpeg_lossless.dcm")
+    stream = bytearray(one.PixelData[one.PixelData.index(b"\xff\xd8") :])
+    if damage == "cut":
+        del stream[20_000:]
+    else:
+        stream[damage[0] and stream.index(b"\xff\xc3") + damage[0] - 2] = damage[1]
+    one.PixelData = pydicom.encaps.encapsulate([bytes(stream)])
+    one.save_as(tmp_path / "slice.dcm")
+    with pytest.raises(Refusal, match="damaged"):
+        read_scan(tmp_path, "ct")

@@ -124,6 +124,7 @@ def test_uptake_time_ignores_midnight_and_shifted_dates(start, uptake, shift):
         (lambda: pet(SeriesTime="104000"), "frame times give 11:00:00"),
         (lambda: injected(RadionuclideCodeSequence=code("35337001", "^68^Gallium")), "not that of Ga-68"),
         (lambda: injected(RadiopharmaceuticalStartTime="090000"), "two injection times"),
+        (lambda: pet(CorrectedImage="ATTN"), "contradicts its decay correction"),
         (lambda: pet(CorrectedImage=None), "whether it is attenuation-corrected"),
     ],
 )

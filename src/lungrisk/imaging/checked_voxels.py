@@ -24,13 +24,13 @@ except ImportError:
 
 _TYPES = {2: "u1", 4: "i2", 8: "i4", 16: "f4", 64: "f8", 256: "i1", 512: "u2", 768: "u4", 1024: "i8", 1280: "u8"}
 _HEADER_BYTES = 348
+_GZIP = b"\x1f\x8b"
 
 
 def read_nifti(path: Path, shape: tuple[int, ...], wanted: Container[int] | None = None) -> np.ndarray:
     """Slices that are not `wanted` are left as zeros, which take no memory. All of the file is checked."""
-    with path.open("rb") as file:
-        is_compressed = file.peek(2)[:2] == b"\x1f\x8b"
-        stream = gzip.open(file) if is_compressed else file
+    with path.open("rb") as file, gzip.open(file) if file.peek(2)[:2] == _GZIP else file as stream:
+        is_compressed = stream is not file
         try:
             header = stream.read(_HEADER_BYTES)
             order = "<" if struct.unpack_from("<i", header)[0] == _HEADER_BYTES else ">"
@@ -41,7 +41,7 @@ def read_nifti(path: Path, shape: tuple[int, ...], wanted: Container[int] | None
             is_scaled = np.isfinite([slope, intercept]).all() and slope != 0 and (slope, intercept) != (1, 0)
             voxels = np.zeros(shape, np.float32 if is_scaled else _TYPES[code])
             layers, stored = voxels.reshape(-1, *shape[-2:]), np.empty(shape[-2:], order + _TYPES[code])
-            stream.read(max(int(start) - _HEADER_BYTES, 0))
+            stream.read(max(int(np.nan_to_num(start)) - _HEADER_BYTES, 0))
             for number, layer in enumerate(layers):
                 is_wanted = wanted is None or number in wanted
                 if not (is_wanted or is_compressed or number == len(layers) - 1):
@@ -51,9 +51,16 @@ def read_nifti(path: Path, shape: tuple[int, ...], wanted: Container[int] | None
                 elif is_wanted:
                     layer[:] = stored * np.float64(slope) + intercept if is_scaled else stored
             stream.read(1)  # Reaching the end makes gzip check its checksum.
-        except (EOFError, gzip.BadGzipFile, zlib.error, struct.error) as error:
+        except (EOFError, gzip.BadGzipFile, OverflowError, zlib.error, struct.error) as error:
             raise _damaged(path) from error
     return voxels
+
+
+def describe_nifti(path: Path, description: str) -> None:
+    """Fill in `descrip`, which older releases of ITK leave empty."""
+    with path.open("rb+") as file:
+        file.seek(148)
+        file.write(struct.pack("80s", description.encode()))
 
 
 def compress(plain: Path, packed: Path) -> None:
@@ -75,7 +82,7 @@ def read_compressed_meta_image(path: Path, shape: tuple[int, ...], dtype: np.dty
             return None
         stream = file.read() if source.upper() == "LOCAL" else (path.parent / source).read_bytes()
     is_big_endian = any(name.endswith(b"ByteOrderMSB") and fields[name].lower() == b"true" for name in fields)
-    inflater = zlib.decompressobj(zlib.MAX_WBITS | (16 if stream[:2] == b"\x1f\x8b" else 0))
+    inflater = zlib.decompressobj(zlib.MAX_WBITS | (16 if stream[:2] == _GZIP else 0))
     try:
         data = inflater.decompress(stream, int(np.prod(shape)) * dtype.itemsize + 1)
         voxels = np.frombuffer(data, dtype.newbyteorder(">" if is_big_endian else "<")).reshape(shape)

@@ -12,6 +12,8 @@ from lungrisk.imaging.dicom_header import Header
 HOUR, DAY = 3600.0, 86400.0
 LONG_LIVED_S = 41400.0  # From this half-life on, uptake can last days, so the clock alone does not give it.
 
+BY_SERIES = "the series time"
+
 _GE = re.compile(r"GE(MS|HC)?(?![A-Z])|GENERAL ELECTRIC", re.IGNORECASE)
 _CLOCK = re.compile(r"([01]\d|2[0-3]):?([0-5]\d):?((?:[0-5]\d|60)(?:\.\d*)?)?")
 _DATE_TIME = re.compile(r"(\d{8})([\d.]*)([+-]\d{4})?")
@@ -122,11 +124,15 @@ def reference(frame: Header, first_acquired: Moment | None, half_life_s: float) 
             return private, f"the private {name}"
     series = moment(frame, frame.text("SeriesTime"), frame.text("SeriesDate"))
     if series and not (first_acquired and _was_rewritten(series, first_acquired)):
-        return series, "the series time"
+        return series, BY_SERIES
+    return by_frame_times(frame, half_life_s)
+
+
+def by_frame_times(frame: Header, half_life_s: float) -> tuple[Moment, str]:
     if computed := computed_back(frame, half_life_s):
         return computed, "computed back from the frame times"
     raise Refusal(
-        "The PET's series time is missing or was rewritten after the scan, and it lacks the frame times that would "
+        "The PET's series time is missing or was rewritten, and it lacks the frame times that would "
         "give the start of the scan. It has no SUV. Export the original series from the scanner."
     )
 

@@ -15,11 +15,15 @@ from lungrisk.imaging.dicom_header import DamagedFile, Header, frames_of, read_h
 from lungrisk.imaging.dicom_volume import pixel_steps
 from lungrisk.imaging.scan import check_size
 
+_PARSE_ERRORS = (
+    *(AttributeError, DamagedFile, EOFError, LookupError, OSError),
+    *(RuntimeError, TypeError, ValueError, struct.error),
+)
+
 
 def read_contours(path: Path) -> Candidates:
     import pydicom
 
-    damaged = Refusal(f"{path} is cut short or damaged. Copy or export it again.")
     try:
         header = read_header(str(path))
         if header is None or header.text("Modality") not in ("RTSTRUCT", "SEG"):
@@ -29,10 +33,10 @@ def read_contours(path: Path) -> Candidates:
             )
         dataset = pydicom.dcmread(path, force=True)
         return _segments(dataset, header) if header.text("Modality") == "SEG" else _structures(dataset, path)
-    except Refusal:
+    except (PermissionError, Refusal):
         raise
-    except (AttributeError, DamagedFile, EOFError, LookupError, RuntimeError, TypeError, ValueError, struct.error) as e:
-        raise damaged from e
+    except _PARSE_ERRORS as error:
+        raise Refusal(f"{path} is cut short or damaged. Copy or export it again.") from error
 
 
 def _structures(dataset: Any, path: Path) -> Candidates:

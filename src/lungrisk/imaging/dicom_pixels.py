@@ -1,5 +1,6 @@
 """The stored values of one DICOM frame."""
 
+import struct
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from lungrisk.errors import Refusal
 from lungrisk.imaging.dicom_header import BIG_ENDIAN, DEFLATED, EXPLICIT, IMPLICIT, Header, inflated
 
 _PIXEL_MODULE = ("Rows", "Columns", "SamplesPerPixel", "BitsAllocated", "BitsStored", "HighBit", "PixelRepresentation")
+_JPEG = {f"1.2.840.10008.1.2.4.{number}" for number in (50, 51, 57, 70)}
 _SECONDARY_CAPTURE = "1.2.840.10008.5.1.4.1.1.7"
 
 
@@ -67,14 +69,34 @@ class FrameReader:
                     streams = list(encaps.generate_pixel_data_frame(dataset.PixelData, count))
                 self._path, self._content = frame.pixels.path, (dataset, streams)
             dataset, streams = self._content
+            if frame.text("TransferSyntaxUID") in _JPEG:
+                _check_jpeg(streams[frame.frame], dataset)
             values = _decode(dataset, streams[frame.frame])
             return values.reshape(frame.integer("Rows"), frame.integer("Columns"))
-        except (AttributeError, EOFError, IndexError, RuntimeError, ValueError) as error:
+        except (AttributeError, EOFError, LookupError, OSError, RuntimeError, ValueError, struct.error) as error:
             syntax = pydicom.uid.UID(frame.text("TransferSyntaxUID")).name
             raise Refusal(
                 f"{frame.pixels.path} is damaged, or its compression ({syntax}) cannot be decoded. "
                 "Export the series again, uncompressed if you can."
             ) from error
+
+
+def _check_jpeg(stream: bytes, source: Any) -> None:
+    """The decoder takes the whole process down on a malformed marker, and pads a stream that is cut short."""
+    at, described = 2, None
+    while (marker := stream[at : at + 2]) != b"\xff\xda":
+        if marker == b"\xff\xff":  # Padding
+            at += 1
+            continue
+        if marker[0] != 0xFF or marker[1] < 0xC0:
+            raise ValueError("A marker is missing.")
+        if marker[1] in (0xC0, 0xC1, 0xC3):
+            described = struct.unpack_from(">BHHB", stream, at + 4)
+        at += 2 + struct.unpack_from(">H", stream, at + 2)[0]
+    if stream[:2] != b"\xff\xd8" or b"\xff\xd9" not in stream[at:] or not described:
+        raise ValueError("The stream lacks its start, its frame header or its end.")
+    if not 2 <= described[0] <= source.BitsAllocated or described[1:] != (source.Rows, source.Columns, 1):
+        raise ValueError("The stream does not hold the image that the header describes.")
 
 
 def _decode(source: Any, stream: bytes) -> np.ndarray:

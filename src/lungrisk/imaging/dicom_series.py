@@ -18,6 +18,12 @@ _MODALITIES = {"CT": "ct", "PT": "pet"}
 _NOT_SLICES = {"LOCALIZER", "SCOUT", "TOPOGRAM", "PROJECTION", "REPROJECTION", "MIP", "SCREEN"}
 _NOT_HU = {"MGML", "Z_EFF", "ED", "EDW", "HU_MOD", "PCT"}
 _LISTED = 12
+_IDENTITY = ("SeriesInstanceUID", "PatientID", "Modality")
+_GROUPING = (
+    *_IDENTITY,
+    *("Rows", "Columns", "PixelSpacing", "ImageOrientationPatient", "ImageType", "SeriesType", "SamplesPerPixel"),
+)
+_SAME_GEOMETRY = np.array([0, 0, 2e-4, 2e-4, *[1e-3] * 6])
 
 
 @dataclass
@@ -31,6 +37,12 @@ class Series:
     @property
     def first(self) -> Header:
         return self.frames[0]
+
+    @property
+    def frame_of_reference(self) -> str | None:
+        """Some converters make one up for each slice, which says nothing."""
+        stated = {frame.text("FrameOfReferenceUID") for frame in self.frames}
+        return stated.pop() or None if len(stated) == 1 else None
 
     @property
     def is_axial(self) -> bool:
@@ -111,13 +123,6 @@ def index_files(paths: Iterable[str]) -> list[Series]:
     return found
 
 
-_IDENTITY = ("SeriesInstanceUID", "PatientID", "Modality", "FrameOfReferenceUID")
-_GROUPING = (
-    *_IDENTITY,
-    *("Rows", "Columns", "PixelSpacing", "ImageOrientationPatient", "ImageType", "SeriesType", "SamplesPerPixel"),
-)
-
-
 def _series_for(frame: Header, groups: dict[tuple[object, ...], list[Series]]) -> Series | None:
     """The series that a frame joins, or None for a localiser, a projection or a screenshot."""
     geometry = _geometry(frame)
@@ -129,7 +134,7 @@ def _series_for(frame: Header, groups: dict[tuple[object, ...], list[Series]]) -
         return None
     group = groups.setdefault(tuple(map(frame.text, _IDENTITY)), [])
     for series in group:
-        if series.frames and np.allclose(_geometry(series.first), geometry, rtol=0, atol=2e-4):
+        if series.frames and (np.abs(np.subtract(_geometry(series.first), geometry)) <= _SAME_GEOMETRY).all():
             return series
     group.append(Series(_MODALITIES[frame.text("Modality")]))
     return group[-1]

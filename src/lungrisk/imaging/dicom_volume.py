@@ -42,7 +42,7 @@ class DicomVolume:
             facts,
             warnings=warnings,
             patient_key=patient_key(series.first.label("PatientID") or series.first.label("PatientName")),
-            frame_of_reference=series.first.text("FrameOfReferenceUID") or None,
+            frame_of_reference=series.frame_of_reference,
         )
 
     def read(self, around: np.ndarray | None = None) -> Scan:

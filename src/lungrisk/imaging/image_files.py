@@ -10,7 +10,7 @@ import numpy as np
 
 from lungrisk.errors import Refusal
 from lungrisk.files import PathLike, atomic_path, parse_stamped, stamp, to_json
-from lungrisk.imaging.checked_voxels import compress, read_compressed_meta_image, read_nifti
+from lungrisk.imaging.checked_voxels import compress, describe_nifti, read_compressed_meta_image, read_nifti
 from lungrisk.imaging.phantom_mark import has_phantom_mark, mark_phantom, marked_slices
 from lungrisk.imaging.scan import (
     AIR,
@@ -233,6 +233,8 @@ def write_scan(scan: Scan, path: PathLike, overwrite: bool = False) -> Path:
         try:
             sitk.WriteImage(image, str(plain), plain.suffix != ".nii", 1)
             read_voxels(open_image(plain), ())  # ITK does not always notice that a write failed.
+            if plain.suffix == ".nii":
+                describe_nifti(plain, _notes(scan.facts))
             if plain != scratch:
                 compress(plain, scratch)
         except (RuntimeError, Refusal) as error:

@@ -157,6 +157,9 @@ class _Conversion:
         if tracer.administration(frame) is None:
             raise Refusal("The PET records several injections and does not say which it shows, so it has no SUV.")
         self.notes["decay_correction"] = correction = decay.correction_of(frame)
+        corrections = frame.words("CorrectedImage")
+        if corrections and ("DECY" in corrections) != (correction != "NONE"):
+            self.inputs.warn(f"The PET's list of corrections contradicts its decay correction, {correction}.")
         if correction == "ADMIN":
             weight, dose = self.inputs.need(frame, "weight_kg", "dose_mbq")
             self._note_uptake(frame)
@@ -164,10 +167,13 @@ class _Conversion:
         names = "weight_kg", "dose_mbq", "half_life_s", "injection_time"
         weight, dose, half_life, injection = self.inputs.need(frame, *names)
         moment, how = decay.reference(frame, self.first_acquired, half_life)
+        if how == decay.BY_SERIES and (decay.elapsed_s(injection, moment, half_life) or 0) < 0:
+            # Either a dynamic scan, whose frame times agree, or a series time that is not the start of the scan.
+            moment, how = decay.by_frame_times(frame, half_life)
         elapsed = self._elapsed(frame, injection, moment, half_life)
         if "reference_time" not in self.notes:
             self.notes |= {"reference_time": str(moment), "reference_source": how}
-            if how == "the series time":
+            if how == decay.BY_SERIES:
                 self._compare_with_frame_times(frame, moment, half_life)
         self._add_uptake(frame, elapsed)
         return weight / (dose * 1000) * 2 ** (elapsed / half_life)
