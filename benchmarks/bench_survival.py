@@ -1,6 +1,6 @@
 """Training, concordance and prediction on a generated registry, beside pycox and lifelines.
 
-`python -m benchmarks survival` takes a few minutes, nearly all of it pycox's training.
+`python -m benchmarks survival` takes a few minutes, most of it pycox's training.
 """
 
 import json

@@ -71,9 +71,11 @@ class CohortTab:
             kept = getattr(before, role)
             _fill(box, _("choose"), columns, kept if kept in columns else (described or {}).get(role, ""))
         _fill(ui.startBox, _("none: time is a duration"), columns, before.start or "")
-        with silently(ui.unitBox):  # Another table may count in another unit.
-            ui.unitBox.currentIndex = 0
         self._onEventColumn()
+
+    def forgetUnit(self) -> None:
+        with silently(self.ui.unitBox):
+            self.ui.unitBox.currentIndex = 0
 
     def _onEventColumn(self) -> None:
         def offer(values: list[str]) -> None:

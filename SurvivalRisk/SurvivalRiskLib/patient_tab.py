@@ -127,7 +127,7 @@ class PatientTab:
     def _showEstimate(self, own: Prognosis | None, changed: Prognosis | None) -> None:
         ui = self.ui
         ui.estimate.visible = ui.explanation.visible = ui.reportButton.enabled = own is not None
-        title = _("Time zero: {event}").format(event=self.logic.model.card["time_zero"]) if own else ""
+        title = _("Time zero: {time_zero}. Era: {era}").format(**self.logic.model.card) if own else ""
         self.logic.plot.show(own, changed, title)
         for label in self._cells.values():
             label.text = ""

@@ -35,7 +35,7 @@ class SurvivalPlot:
         chart.SetTitle(title if own else "No estimate")
         chart.SetXAxisTitle("Months")
         chart.SetYAxisTitle("Survival, %")
-        chart.SetTitleFontSize(15)
+        chart.SetTitleFontSize(13)
         chart.SetLegendFontSize(14)
         chart.SetXAxisRangeAuto(False)
         chart.SetYAxisRangeAuto(False)

@@ -142,11 +142,13 @@ class SurvivalRiskWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
         if self.ui.rowBox.value:
             self.logic.clearPatient()
         self.patient.forgetRow()
+        self.cohort.forgetUnit()
         self._readTable()
 
     def _onSceneChanged(self, *_event: Any) -> None:
         self.logic.cleanup()
         self.patient.forgetRow()
+        self.cohort.forgetUnit()
         if self.parent.isEntered:
             self.enter()
         self.act(self._readTable)

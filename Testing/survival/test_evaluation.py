@@ -11,7 +11,7 @@ from lungrisk.survival import demo
 from lungrisk.survival.metrics import Horizon, calibration
 from lungrisk.survival.simulation import simulate
 from lungrisk.tables import read_table
-from survival.tables import OPTIONS, changed, saved
+from survival.tables import OPTIONS, changed, saved, table_of
 
 
 def test_auc_and_brier_under_censoring_recover_their_uncensored_values():
@@ -82,3 +82,31 @@ def test_demo(tmp_path, monkeypatch, has_torch):
     assert result["report"].is_file() and result["c_index"] > 0.6
     assert ("left out" not in result["summary"]) == has_torch == (tmp_path / "model.lrmodel").exists()
     assert json.loads(result["report"].with_name("run.json").read_text())["synthetic"]
+
+
+def test_a_seer_export_is_trained_on_and_predicted_as_it_is(lungrisk, tmp_path):
+    simulated = simulate(500, missing=0)
+    source, examined = simulated.table, simulated.risk < 1
+    export = {
+        "Patient ID": [f"{row // 2:08d}" for row in range(500)],
+        "Age recode with single ages and 90+": [
+            "90+ years" if a >= 90 else f"{a:.0f} years" for a in source.numbers("age")
+        ],
+        "Sex": [sex.title() for sex in source.text("sex")],
+        "Regional nodes positive (1988+)": np.where(
+            examined, [n.zfill(2) for n in source.text("nodes_positive")], "98"
+        ),
+        "Chemotherapy recode (yes, no/unk)": ["Yes", "No/Unknown"] * 250,
+        "SEER cause-specific death classification": source.text("status"),
+        "Survival months": [months.zfill(4) for months in source.text("months")],
+        "Vital status recode (study cutoff used)": source.text("status"),
+    }
+    path, model = saved(table_of(**export), tmp_path / "export.txt"), tmp_path / "m.lrmodel"
+    outcome = "--time", "Survival months", "--event", "Vital status recode (study cutoff used)"
+    trained = lungrisk("survival", "train", path, *outcome, "--out", model, "--json").json
+    assert set(trained["features"]) == {"age", "sex", "nodes_positive", "node_status", "chemotherapy"}
+    assert trained["card"]["patients"] == 250 and "chemotherapy" in trained["warnings"][0]
+    inputs = {item["name"]: item for item in lungrisk("survival", "card", "--model", model, "--json").json["inputs"]}
+    assert inputs["nodes_positive"]["high"] < 20
+    assert lungrisk("survival", "predict", path, "--model", model, "--out", tmp_path / "p.csv").status == 0
+    assert list(read_table(tmp_path / "p.csv").columns)[: len(export)] == list(export)

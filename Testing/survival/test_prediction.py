@@ -129,4 +129,4 @@ def test_the_patient_report_states_its_scope_and_keeps_text_as_text(lungrisk, tm
     result = lungrisk("survival", "patient", "age=67", "stage=3a", *options).json
     page = (tmp_path / "p.html").read_text("utf-8")
     assert result["compared"]["survival_60m"] > result["survival_60m"] and f"<td>{result['survival_60m']:.0%} (" in page
-    assert "<b>x" not in page and all(text in page for text in ("Time zero", "before 2014", "resected", "association"))
+    assert "<b>x" not in page and all(text in page for text in ("Time zero", "Before 2014", "resected", "association"))

@@ -195,3 +195,12 @@ def test_the_default_configuration_on_the_published_sets(test_data):
         found[name] = evaluate(model, table, outcome).summary["c_index"]
     shortfalls = np.array([0.6545, 0.6189, 0.676, 0.6524, 0.7781]) - list(found.values())
     assert np.mean(list(found.values())) >= 0.676 and shortfalls.max() <= 0.01, found
+
+
+def test_a_model_fine_tuned_on_stage_iv_alone_no_longer_speaks_for_stage_i(shipped_model):
+    local = changed(simulate(100).table, stage=["IV"] * 100, sex=[1, 2] * 50)
+    model = train(local, OUTCOME, ["age", "sex", "stage"], pretrained=shipped_model).model
+    assert model.card["pretrained"]["new_inputs"] == ["sex"] and "afresh" in model.card["warnings"][0]
+    assert 0 < prognosis(model, {"age": 60, "sex": 2, "stage": "4"}).results["survival_12m"] < 1
+    with pytest.raises(Refusal, match="cannot speak for stage IA"):
+        prognosis(model, {"age": 60, "stage": "IA"})

@@ -75,11 +75,12 @@ def kaplan_meier_figure(
     end = max(float(times.max()), 1e-9)
     ticks = np.arange(0, end, 12 * math.ceil(end / 96)) if end > 36 else MaxNLocator(6).tick_values(0, end)
     ticks = np.array([tick for tick in ticks if tick <= end])
+    colours = ("tab:blue", "tab:orange", "tab:red", "tab:purple", "tab:green", "tab:brown", "tab:gray")
     for row, name in enumerate(names):
         own = groups == name
         curve = kaplan_meier(times[own], events[own])
         drawn = np.r_[0, curve.times[:: len(curve.times) // 1000 + 1], curve.times[-1]]
-        (line,) = curves.step(drawn, curve.at(drawn), where="post")
+        (line,) = curves.step(drawn, curve.at(drawn), where="post", color=colours[row % len(colours)])
         curves.fill_between(drawn, *curve.interval(drawn), step="post", alpha=0.15, color=line.get_color(), lw=0)
         if own.sum() <= 300:
             censored = times[own & ~events]

@@ -57,7 +57,7 @@ def _discrimination(report: Report, evaluation: Evaluation) -> None:
         ]
         for name, figures in models.items()
     ]
-    report.table(header, rows, "With 95% intervals. Cox regression was fitted to the same patients.", "discrimination")
+    report.table(header, rows, "With 95% intervals. Cox regression learnt from the same patients.", "discrimination")
 
 
 def _calibration(report: Report, evaluation: Evaluation) -> None:

@@ -212,6 +212,9 @@ def fit_input(named: Input, column: Column, settings: Settings) -> Input:
         )
     before = named if isinstance(named, LevelInput) else None
     earlier = dict(zip(before.levels, before.patients, strict=True)) if before else {}
+    # If no local patient has a level that the pretrained model knew, nothing ties those levels to local survival.
+    if not any(matching_levels(named.variable, list(earlier), label).any() for label in values):
+        earlier = {}
     levels, ordered = _levels(named.variable, dict(zip(values, counts, strict=True)), list(earlier))
     possible = np.array([matching_levels(named.variable, levels, label) for label in values])
     patients = counts / np.maximum(possible.sum(1), 1) @ possible

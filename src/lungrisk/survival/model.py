@@ -20,8 +20,8 @@ SHIPPED_MODEL = Path(__file__).with_name("resected_nsclc.lrmodel")
 DEEPSURV, COX, FINE_TUNED, UNADAPTED = "DeepSurv", "Cox", "Fine-tuned DeepSurv", "Pretrained, unadapted"
 RISK_GROUPS = ("low", "intermediate", "high")
 HORIZONS = (12, 36, 60)
-REPLICATES = 20
-_T95 = 2.093  # Student's t with REPLICATES - 1 degrees of freedom.
+RESAMPLES = 16
+_T95 = 2.131  # Student's t with RESAMPLES - 1 degrees of freedom.
 _Z95 = 1.96
 _KIND, _VERSION = "survival model", 1
 _BLOCK_ROWS = 256
@@ -60,7 +60,7 @@ class Predictor:
 
 @dataclass(frozen=True)
 class Uncertainty:
-    """Networks refitted to resampled patients, each with its own baseline, and fixed dropout masks."""
+    """A pair of networks and a baseline for each resample of the patients, and fixed dropout masks."""
 
     replicates: Weights
     log_baselines: np.ndarray
@@ -104,7 +104,7 @@ class SurvivalModel:
         replicates, one_death = self.uncertainty.replicates, self.uncertainty.one_death
         baselines = np.array([np.interp(months, self.predictor.months, row) for row in self.uncertainty.log_baselines])
         spread = in_blocks(
-            lambda block: (log_hazards(replicates, block)[:, None] + baselines[..., None]).std(0, ddof=1), matrix
+            lambda block: (resampled_risks(replicates, block)[:, None] + baselines[..., None]).std(0, ddof=1), matrix
         )
         reach = _T95 * spread.T + _Z95 * doubt[:, None]
         baseline = self.predictor.baseline(months)
@@ -138,6 +138,12 @@ class SurvivalModel:
         }
         contents = {f"{name}.npy": _npy_bytes(value) for name, value in arrays.items()}
         store.save_model(path, _KIND, _VERSION, description, contents, overwrite)
+
+
+def resampled_risks(replicates: Weights, matrix: np.ndarray) -> np.ndarray:
+    """Each pair's mean. Like the whole ensemble, a pair has one network that sees the bends and one that does not."""
+    risks = log_hazards(replicates, matrix)
+    return (risks[..., ::2, :] + risks[..., 1::2, :]) / 2
 
 
 def dropout_variance(weights: Weights, masks: np.ndarray, matrix: np.ndarray) -> np.ndarray:

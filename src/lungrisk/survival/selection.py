@@ -114,7 +114,9 @@ def _named_headings(cohort: Cohort, features: Sequence[str]) -> list[str]:
 
 def _read(table: Table, heading: str, inherited: Input | None, selection: Selection) -> tuple[Input, Column]:
     if inherited and (column := inherited.read(table)):
-        return inherited, column
+        if _mostly_read(column):
+            return inherited, column
+        selection.warnings.append(f"'{heading}' is not written as the pretrained model knows it, so is learnt afresh.")
     if variable := variable_of(heading):
         is_first = all(item.name != variable for item in selection.inputs)
         column = (read_labels if VARIABLES[variable].read else read_numbers)(table, heading, variable)

@@ -125,7 +125,7 @@ def build(folder: Path) -> SurvivalModel:
             f"{len(pooled):,} patients in North America and Europe, mostly resected, with pathological stage I to III "
             "lung adenocarcinoma or squamous carcinoma"
         ),
-        "era": "Treated before 2014, so before immunotherapy and adjuvant targeted drugs",
+        "era": "Before 2014, so before immunotherapy and adjuvant targeted drugs",
         "time_zero": "Surgery (diagnosis in TCGA)",
         "landmark_months": 0,
         "fingerprints": [

@@ -220,12 +220,12 @@ def _card(
         },
     }
     if pretrained:
-        before, now = ([item.name for item in items] for items in (pretrained.inputs, inputs))
+        before, now = ([(item.name, item.variable) for item in items] for items in (pretrained.inputs, inputs))
         card["synthetic"] = pretrained.card.get("synthetic", False)
         card["pretrained"] = {
             "population": pretrained.card["population"],
-            "shared_inputs": [name for name in now if name in before],
-            "new_inputs": [name for name in now if name not in before],
-            "lost_inputs": [name for name in before if name not in now],
+            "shared_inputs": [key[0] for key in now if key in before],
+            "new_inputs": [key[0] for key in now if key not in before],
+            "lost_inputs": [key[0] for key in before if key not in now],
         }
     return card

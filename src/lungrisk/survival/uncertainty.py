@@ -9,15 +9,15 @@ from lungrisk.survival.columns import Column
 from lungrisk.survival.fitting import NETWORKS, starting_weights
 from lungrisk.survival.inputs import Input, LevelInput, column_slices
 from lungrisk.survival.likelihood import cumulative_hazards
-from lungrisk.survival.model import REPLICATES, Predictor, SurvivalModel, Uncertainty, dropout_variance
+from lungrisk.survival.model import RESAMPLES, Predictor, SurvivalModel, Uncertainty, dropout_variance, resampled_risks
 from lungrisk.survival.network import Weights, log_hazards
 from lungrisk.survival.optimising import Problem, risks_of, train_for
 
 DROPOUT_PASSES = 40
 MAX_RESAMPLED_ROWS = 30_000
 MAX_STEPS = 300
-# A resample repeats patients, which gives hidden units more noise to memorise. Set by coverage on simulations.
-RESAMPLED_PENALTY = 1.6
+# A resample repeats patients, which doubles the variance of the noise that hidden units could memorise.
+RESAMPLED_PENALTY = 2**0.5
 
 
 def fit_uncertainty(
@@ -26,14 +26,13 @@ def fit_uncertainty(
     settings = problem.settings
     problem = replace(problem, hidden_penalty_factor=RESAMPLED_PENALTY)
     rng = np.random.default_rng([settings.seed, 1])
-    sample = np.array([_resample(patients, rng) for _ in range(REPLICATES)])
-    start = starting_weights(problem, pretrained, sample, REPLICATES)
-    replicates = train_for(
-        problem, start, sample, min(steps, MAX_STEPS), "Training on resampled patients, for the band"
-    )
-    risks = risks_of(problem, replicates, sample)
+    sample = np.array([_resample(patients, rng) for _ in range(RESAMPLES)])
+    in_pairs = sample.repeat(2, axis=0)
+    start = starting_weights(problem, pretrained, in_pairs, len(in_pairs))
+    replicates = train_for(problem, start, in_pairs, min(steps, MAX_STEPS), "Training on resampled patients")
+    risks = risks_of(problem, replicates, in_pairs).reshape(RESAMPLES, 2, -1).mean(1)
     centres = risks.mean(1, keepdims=True)
-    replicates["offset"] = replicates["offset"] - centres[..., None]
+    replicates["offset"] = replicates["offset"] - centres.repeat(2, axis=0)[..., None]
     hazards = cumulative_hazards(risks - centres, problem.times[sample], problem.events[sample], predictor.months)
     one_death = 1 / sample.shape[1]
 
@@ -72,7 +71,7 @@ def with_spreads(model: SurvivalModel, columns: Sequence[Column], matrix: np.nda
         varied = np.repeat(patients[None, None], len(values), axis=0).astype(float)
         varied[..., part] = item.code(Column(values, np.arange(len(values)), {})).codes[:, None, None]
         risks = log_hazards(model.predictor.weights, varied[1:]).mean(1)
-        replicated = log_hazards(model.uncertainty.replicates, varied)
+        replicated = resampled_risks(model.uncertainty.replicates, varied)
         variance = (shares @ (risks - shares @ risks) ** 2).mean()
         variance += shares @ (replicated[1:] - replicated[0]).var(1, ddof=1).mean(1)
         inputs.append(replace(item, spread=float(np.sqrt(variance))))
