@@ -1,12 +1,9 @@
 """AppraiseAI's self-test: a reviewer's day, through the panel's own widgets."""
 
-import tempfile
 from collections.abc import Callable
-from pathlib import Path
 
 import qt
 import slicer
-from slicer.ScriptedLoadableModule import ScriptedLoadableModuleTest
 
 from lungrisk.appraise.demo import made_up_review
 from lungrisk.appraise.review import CONSENSUS, Slot, Study
@@ -15,21 +12,16 @@ from lungrisk.appraise.rubric import QUESTIONS
 from lungrisk.appraise.sample_paper import pdf_bytes, sample_paper
 from lungrisk.files import stamp, to_json, write_file
 from lungrisk.workstation.qt_runner import QtRunner
+from lungrisk.workstation.selftest import PanelTest
 
 # The answers of the instrument's first worked example (eTable 3, total 69), as the numbers of the form's buttons.
 _WORKED_EXAMPLE = "111 11 11 2111122 111 15 115113 442 222 221 11 1111 111 111 311 2 121121 11 1 1 1 1 1 222222"
 _STUDY = "<b>Worked</b> example 肺"
 
 
-class AppraiseAITest(ScriptedLoadableModuleTest):
+class AppraiseAITest(PanelTest):
     def setUp(self) -> None:
-        slicer.mrmlScene.Clear()
-        self._scratch = tempfile.TemporaryDirectory(prefix="AppraiseAI test 肺 ")
-        self.folder = Path(self._scratch.name)
-        if slicer.util.mainWindow():
-            slicer.util.selectModule("AppraiseAI")
-        self.panel = slicer.util.getModuleWidget("AppraiseAI")
-        self.ui, self.logic = self.panel.ui, self.panel.logic
+        super().setUp()
         self._before = self.logic.file, self.logic.rater, self.logic.round
         self.do(lambda: self.logic.createReview(self.folder / "first.lrreview"))
         self.do(lambda: self.logic.saveStudy(_STUDY, Study(year=2022)))
@@ -38,15 +30,6 @@ class AppraiseAITest(ScriptedLoadableModuleTest):
     def tearDown(self) -> None:
         self.logic.file, self.logic.rater, self.logic.round = self._before
         self.panel.act(self.logic.remember)
-        self._scratch.cleanup()
-
-    def runTest(self) -> None:
-        for name in sorted(name for name in dir(self) if name.startswith("test_")):
-            self.setUp()
-            try:
-                getattr(self, name)()
-            finally:
-                self.tearDown()
 
     def do(self, action: Callable[[], object]) -> None:
         self.panel.act(action)

@@ -154,6 +154,7 @@ class DLNMSLogic(slicer.util.VTKObservationMixin):
     def refresh(self, *_event: Any) -> None:
         """Drop the result if anything that it depends on has changed, and ask for a new one."""
         settled = not (self.scene.IsClosing() or self.scene.IsImporting() or self.scene.IsBatchProcessing())
+        key: Any
         try:
             if settled:
                 self._watch()

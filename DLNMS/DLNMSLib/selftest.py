@@ -2,8 +2,6 @@
 
 import os
 import signal
-import tempfile
-import unittest
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,7 +10,6 @@ import numpy as np
 import qt
 import slicer
 import vtk
-from slicer.ScriptedLoadableModule import ScriptedLoadableModuleTest
 
 from DLNMSLib import boxes, volumes
 from DLNMSLib.cohort_tab import READER_SETTING
@@ -25,26 +22,17 @@ from lungrisk.imaging.image_files import write_scan
 from lungrisk.tables import read_table
 from lungrisk.workstation.installer import packagesReady
 from lungrisk.workstation.job import Job
+from lungrisk.workstation.selftest import PanelTest
 
 
-class DLNMSTest(ScriptedLoadableModuleTest):
-    def runTest(self) -> None:
-        outcome = unittest.TextTestRunner(verbosity=2).run(unittest.defaultTestLoader.loadTestsFromTestCase(type(self)))
-        self.assertTrue(outcome.wasSuccessful(), "\n".join(text for _test, text in outcome.errors + outcome.failures))
-
+class DLNMSTest(PanelTest):
     def setUp(self) -> None:
-        slicer.mrmlScene.Clear()
-        self.panel = slicer.util.getModuleWidget("DLNMS")
-        self.ui, self.logic = self.panel.ui, self.panel.logic
+        super().setUp()
         self.panel.installScoring()
         for key in (READER_SETTING, MODEL_SETTING):  # The user's own
             self.addCleanup(qt.QSettings().setValue, key, qt.QSettings().value(key) or "")
         self.addCleanup(self.ui.readerEdit.setText, self.ui.readerEdit.text)
         self.panel.chooseModel("")
-        scratch = tempfile.TemporaryDirectory(prefix="肺 risk ")
-        self.addCleanup(scratch.cleanup)
-        self.addCleanup(slicer.mrmlScene.Clear)
-        self.folder = Path(scratch.name)
 
     def load(self, phantom: Phantom) -> dict[str, Any]:
         nodes = {name: volumes.addVolume(slicer.mrmlScene, getattr(phantom, name), name) for name in ("ct", "pet")}

@@ -1,5 +1,6 @@
 """The Training tab: from the cohort to a model, its report and its calibration."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
     from DLNMSLib.widget import DLNMSWidget
 
 _SCORING = ("onnxruntime", "safetensors", "loky")
-_REPORTING = ("matplotlib", "pandas", "statsmodels", "scikit-learn", "lifelines")
+_REPORTING = ("matplotlib", "pandas", "lifelines")
 _TORCH = ("torch", "torchvision", "onnx")
 
 
@@ -35,10 +36,10 @@ class TrainingTab:
         for box, choices in ((ui.inputsBox, INPUTS), (ui.backboneBox, BACKBONES), (ui.fusionBox, FUSIONS)):
             box.addItems(choices)
         panel.onClick(ui.fineTuneBox, lambda: None)
-        panel.onClick(ui.trainButton, lambda: (out := self._askForModel("model")) and self.train(out))
-        panel.onClick(ui.calibrateButton, lambda: (out := self._askForModel("calibrated")) and self.calibrate(out))
+        panel.onClick(ui.trainButton, lambda: _ifChosen(self._askForModel("model"), self.train))
+        panel.onClick(ui.calibrateButton, lambda: _ifChosen(self._askForModel("calibrated"), self.calibrate))
         panel.onClick(
-            ui.evaluateButton, lambda: (out := askForReportFolder(panel.folder(), PAGE_NAME)) and self.evaluate(out)
+            ui.evaluateButton, lambda: _ifChosen(askForReportFolder(panel.folder(), PAGE_NAME), self.evaluate)
         )
         panel.onClick(ui.importButton, self._import)
 
@@ -125,3 +126,8 @@ class TrainingTab:
             self._panel.jobs.run(
                 lambda *handlers: Job(self._logic.runner, ["dlnms", "import", *arguments], *handlers), self._onDone
             )
+
+
+def _ifChosen(path: Path | None, action: Callable[[Path], None]) -> None:
+    if path:
+        action(path)

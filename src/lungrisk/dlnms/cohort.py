@@ -1,5 +1,6 @@
 """A cohort table: which scans, boxes and labels its rows name."""
 
+import hashlib
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -86,17 +87,9 @@ class Case:
 
     def fingerprint(self) -> str:
         """Changes when anything that is read for this case does."""
-        import hashlib
-
-        states = []
-        for path in filter(None, (self.ct, self.pet, self.roi)):
-            # One file of a DICOM series stands for its neighbours too.
-            is_single = path.is_file() and path.name.lower().endswith((".nii", ".gz", ".nrrd", ".mha", ".json"))
-            root = path.parent if path.is_file() else path
-            files = [path] if is_single else (Path(top, name) for top, _, names in os.walk(root) for name in names)
-            stats = [file.stat() for file in files if not file.name.startswith(".") and file.exists()]
-            states.append((str(path), sorted((stat.st_size, stat.st_mtime_ns) for stat in stats)))
-        inputs = (states, self.box_lps, self.roi_name, self.pet_units, self.typed, self.eligible, self.problems)
+        states = [_state([self.roi] if self.roi else []), *(_state(_files_of(scan)) for scan in (self.ct, self.pet))]
+        paths = [str(path) for path in (self.ct, self.pet, self.roi)]
+        inputs = (paths, states, self.box_lps, self.roi_name, self.pet_units, self.typed, self.eligible, self.problems)
         return hashlib.sha256(repr(inputs).encode()).hexdigest()[:32]
 
 
@@ -167,6 +160,20 @@ def relative_path(path: Path | None, folder: Path) -> str:
         return Path(os.path.relpath(path.resolve(), folder.resolve())).as_posix()
     except ValueError:  # Another Windows drive
         return str(path)
+
+
+def _files_of(scan: Path | None) -> list[Path]:
+    if scan is None or not scan.exists():
+        return []
+    if scan.is_dir():
+        return [Path(folder, name) for folder, _, names in os.walk(scan) for name in names]
+    # A file of a DICOM series, or a detached header, stands for its neighbours too.
+    return [scan] if scan.name.lower().endswith((".nii", ".gz", ".nrrd", ".mha")) else list(scan.parent.iterdir())
+
+
+def _state(files: list[Path]) -> list[tuple[int, int]]:
+    stats = [file.stat() for file in files if not file.name.startswith(".") and file.is_file()]
+    return sorted((stat.st_size, stat.st_mtime_ns) for stat in stats)
 
 
 def _case(row: dict[str, str], folder: Path, numbers: dict[str, Any], splits: dict[str, str]) -> Case:

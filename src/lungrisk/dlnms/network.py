@@ -1,5 +1,7 @@
 """The one definition of the network. Scoring on a CPU runs a graph exported from it."""
 
+from typing import cast
+
 import torch
 import torchvision
 from torch import Tensor, nn
@@ -53,9 +55,8 @@ class Network(nn.Module):
             log_odds, weights = self.head.explain(torch.cat(maps, 1))
             trunk_weights = weights.reshape(weights.shape[0], len(maps), -1).unbind(1)
         else:
-            each, trunk_weights = zip(
-                *(head.explain(maps[at]) for at, head in enumerate(self.trunk_heads)), strict=True
-            )  # type: ignore[operator]
+            answers = [cast(Head, head).explain(maps[at]) for at, head in enumerate(self.trunk_heads)]
+            each, trunk_weights = zip(*answers, strict=True)
             stacked = torch.stack(each).clamp(-30, 30)
             log_odds = stacked.sigmoid().sum(0).log() - (-stacked).sigmoid().sum(0).log()
         cams = [(weights[:, :, None, None] * m).sum(1).relu() for weights, m in zip(trunk_weights, maps, strict=True)]

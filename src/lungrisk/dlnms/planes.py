@@ -83,11 +83,10 @@ def _sample(scan: Scan, modality: str, center_lps_mm: Any, positions: np.ndarray
     # Offsets are linear in the axes, so axes in voxels give offsets in voxels.
     for steps in axes @ np.linalg.inv(scan.index_to_lps[:3, :3])[::-1].T:
         moves = np.abs(steps) > 1e-9  # Whether going down, or across, changes k, j and i
-        kji = [
-            start
-            + plane_offsets(*(positions if move else positions[:1] for move in moving), step[None, :, None])[0, ..., 0]
-            for start, step, moving in zip(centre, steps.T, moves.T, strict=True)
-        ]
+        kji = []
+        for start, step, moving in zip(centre, steps.T, moves.T, strict=True):
+            rows, columns = (positions if move else positions[:1] for move in moving)
+            kji.append(start + plane_offsets(rows, columns, step[None, :, None])[0, ..., 0])
         values = _on_grid_lines(scan.voxels, kji) if moves.sum() == 2 else _anywhere(scan.voxels, kji)
         for index, count in zip(kji, scan.voxels.shape, strict=True):
             # The margin keeps a point on the very edge inside, whichever way the scan's axes are stored.

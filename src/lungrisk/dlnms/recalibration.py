@@ -22,7 +22,11 @@ def calibrate(model: Model, cohort: Cohort, out: PathLike, overwrite: bool = Fal
     left_out = {}
     for row, case in enumerate(cohort.cases):
         other_split = case.split not in ("", VALID) and ("training case" if case.split == TRAIN else "test case")
-        if reason := other_split or reason_to_leave_out(case) or (np.isnan(labels[row]).all() and "no known label"):
+        if (
+            reason := other_split
+            or reason_to_leave_out(case, model.modalities)
+            or (np.isnan(labels[row]).all() and "no known label")
+        ):
             left_out[row] = reason
     wanted = [row for row in range(len(cohort.cases)) if row not in left_out]
     problems, scored, log_odds, patients, phantoms = [], [], [], [], False

@@ -61,7 +61,7 @@ def measure_uptake(pet: Scan, box: Box) -> Uptake:
 
 def box_mask(scan: Scan, box: Box) -> np.ndarray:
     """The voxels whose centres lie in the box."""
-    k, j, i = np.indices(scan.voxels.shape, sparse=True)
+    k, j, i = np.ix_(*map(range, scan.voxels.shape))
     inside = np.ones(scan.voxels.shape, bool)
     for axis, side in zip(np.array(box.axes), box.size_mm, strict=True):
         step_i, step_j, step_k, start = axis @ scan.index_to_lps[:3]

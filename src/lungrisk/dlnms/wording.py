@@ -82,7 +82,7 @@ def held_out_line(figures: Result) -> str:
 
 
 def cautions(result: Result) -> list[str]:
-    texts = [f"Unreliable. {reason}" for reason in result["unreliable"]]
+    texts: list[str | None] = [f"Unreliable. {reason}" for reason in result["unreliable"]]
     texts += [*result["warnings"], result.get("no_score"), DEMONSTRATION if result.get("demonstration") else None]
     return [text for text in texts if text]
 

@@ -1,5 +1,6 @@
 """One run of the `lungrisk` command in a child process, with progress and Cancel."""
 
+import contextlib
 import json
 import logging
 import tempfile
@@ -46,6 +47,15 @@ class Job:
             self.cancelled = True
             self._cancelFile.touch()
             self._runner.later(CANCEL_GRACE_SECONDS, self.kill)
+
+    def stopNow(self) -> None:
+        """For when Slicer exits. Given a moment, the job also ends the processes that it started itself."""
+        self._onProgress = self._onFinished = None
+        if not self.finished:
+            self._cancelFile.touch()
+            with contextlib.suppress(TimeoutError):
+                self._runner.waitUntil(lambda: self.finished, timeoutSeconds=2)
+            self.kill()
 
     def kill(self) -> None:
         if not self.finished:

@@ -173,4 +173,4 @@ class JobBar:
 
     def cleanup(self) -> None:
         if self.job:
-            self.job.kill()
+            self.job.stopNow()

@@ -76,7 +76,7 @@ class Worker:
         def whileCurrent(handler: Callable[[Any], None]) -> Callable[[Any], None]:
             return lambda value: handler(value) if generation == self._generation else None
 
-        handlers = map(whileCurrent, (self._onOutput, self._onErrorOutput, self._onExit))
+        handlers = whileCurrent(self._onOutput), whileCurrent(self._onErrorOutput), whileCurrent(self._onExit)
         return self._runner.start(["-m", "lungrisk.serve", self._sessionModule], *handlers)
 
     def _onOutput(self, line: str) -> None:

@@ -31,7 +31,9 @@ class Draw:
 
 
 def draw(count: int, random: np.random.Generator) -> Draw:
-    rotations = Rotation.from_euler("xyz", random.uniform(-180, 180, (count, 3)), degrees=True).as_matrix()
+    # As in the authors' code, half of the samples are rotated. The others keep the orientation that scoring sees.
+    angles = random.uniform(-180, 180, (count, 3)) * random.integers(0, 2, (count, 1))
+    rotations = Rotation.from_euler("xyz", angles, degrees=True).as_matrix()
     shifts = random.integers(-MAX_SHIFT_VOXELS, MAX_SHIFT_VOXELS + 1, (count, 3)) * VOXEL_MM
     aspect = _CROP_ASPECT ** (random.uniform(-1, 1, (count, 1)) * [0.5, -0.5])
     sides = CROP_SIDE * np.minimum(np.sqrt(random.uniform(*_CROP_AREAS, (count, 1))) * aspect, 1)
@@ -64,7 +66,8 @@ class Sampler:
         to_grid *= 2 / np.array([volume.shape[::-1] for volume in volumes])[..., None]
         axes = self._tensor(np.einsum("sij,spaj->spai", to_grid[..., :3], choices.axes))
         centres = self._tensor(np.einsum("sij,sj->si", to_grid[..., :3], choices.shift_mm) + to_grid[..., 3] - 1)
-        grids = plane_offsets(*self._tensor(choices.positions).unbind(1), axes).add_(centres.view(-1, 1, 1, 1, 3))
+        rows, columns = self._tensor(choices.positions).unbind(1)
+        grids = plane_offsets(rows, columns, axes).add_(centres.view(-1, 1, 1, 1, 3))
         values = [
             # The planes go in as a batch, since a CPU gives each batch item one thread.
             functional.grid_sample(

@@ -12,7 +12,7 @@ import numpy as np
 from lungrisk import progress
 from lungrisk.dlnms.checks import check_scans
 from lungrisk.dlnms.cohort import Case
-from lungrisk.dlnms.lesion import examine, region_of, require_scans
+from lungrisk.dlnms.lesion import examine, region_of
 from lungrisk.dlnms.parallel import each_case
 from lungrisk.dlnms.planes import CUBE_SIDE, VOXEL_MM
 from lungrisk.errors import Refusal
@@ -51,7 +51,6 @@ def prepare_crops(cases: Sequence[Case], modalities: Sequence[str], folder: Path
 
 
 def _prepare(case: Case, modalities: Sequence[str], folder: Path) -> Crop:
-    require_scans([modality for modality in modalities if getattr(case, modality)], modalities)
     stem = folder / case.fingerprint()
     record = stem.with_suffix(".json")
     if not record.exists():

@@ -43,11 +43,14 @@ def chosen_targets(cohort: Cohort, named: Sequence[str], defaults: Sequence[str]
     return targets
 
 
-def reason_to_leave_out(case: Case) -> str | None:
+def reason_to_leave_out(case: Case, modalities: Sequence[str]) -> str | None:
     if case.eligible == "no":
         return "not eligible"
     if case.reported_apart:
         return f"staged by {case.reference_standard}"
+    for modality in modalities:
+        if getattr(case, modality) is None:
+            return f"without a {modality.upper()}"
     return None if case.has_box else "no box yet"
 
 
@@ -86,7 +89,9 @@ def load_dataset(cohort: Cohort, targets: list[str], settings: Settings, cache: 
     labels = np.column_stack([cohort.readable_labels(target) for target in targets])
     left_out = {}
     for row, case in enumerate(cases):
-        if reason := reason_to_leave_out(case) or ("no known label" if np.isnan(labels[row]).all() else None):
+        if reason := reason_to_leave_out(case, settings.architecture.modalities) or (
+            "no known label" if np.isnan(labels[row]).all() else None
+        ):
             left_out[row] = reason
     wanted = [row for row in range(len(cases)) if row not in left_out]
     crops: dict[int, Crop] = {}

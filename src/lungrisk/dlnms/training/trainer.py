@@ -80,7 +80,7 @@ class _Run:
                     log_odds_of(network, self._examples(target, held_out).crops)
                 )
         if self.settings.folds and self.cluster.leads:
-            by_fold = []
+            by_fold: list[dict[str, Any]] = []
             for fold in range(self.settings.folds):
                 cases = self.data.known(target, self.folds == fold)
                 examples = self._examples(target, cases)
