@@ -4,7 +4,6 @@ import json
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -20,8 +19,7 @@ from lungrisk.errors import Refusal
 from lungrisk.files import parse_stamped
 from lungrisk.imaging.dicom_header import DamagedFile, read_header
 from lungrisk.imaging.dicom_volume import patient_key
-from lungrisk.imaging.image_files import facts_from_text, facts_to_text, is_image_file, to_image
-from lungrisk.imaging.image_files import index_to_lps as gridOf
+from lungrisk.imaging.image_files import facts_from_text, facts_to_text, is_image_file
 from lungrisk.imaging.loaded import HEADER_KIND, HEADER_VERSION
 from lungrisk.imaging.loaded_volume import Loaded, interpret
 from lungrisk.imaging.reading import stated_units
@@ -205,12 +203,6 @@ def _hierarchyAttribute(node: Any, name: str, level: str = "") -> str:
 
 def addVolume(scene: Any, scan: Scan, name: str) -> Any:
     """A node with a copy of the scan, which `readVolume` gives back with its facts."""
-    steps = scan.index_to_lps[:3, :3] / np.linalg.norm(scan.index_to_lps[:3, :3], axis=0)
-    if not np.allclose(steps.T @ steps, np.eye(3), atol=1e-3):  # Slicer cannot save a sheared volume.
-        import SimpleITK as sitk
-
-        image = to_image(scan)
-        scan = replace(scan, voxels=sitk.GetArrayFromImage(image), index_to_lps=gridOf(image))
     node = scene.AddNewNodeByClass("vtkMRMLScalarVolumeNode", name)
     node.SetIJKToRASMatrix(slicer.util.vtkMatrixFromArray(RAS_LPS @ scan.index_to_lps))
     node.SetAndObserveImageData(imageDataOf(scan.voxels))

@@ -101,6 +101,7 @@ def victim(request, tmp_path_factory):
     return file, file.read_bytes()
 
 
+@pytest.mark.filterwarnings("ignore:Invalid value")
 @settings(max_examples=150)
 @given(
     st.lists(st.tuples(st.integers(128, 1900), st.sampled_from(b"\0\x01\xff09-e\\ ")), max_size=4),

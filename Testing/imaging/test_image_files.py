@@ -8,7 +8,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import SimpleITK as sitk
+from hypothesis import given
+from hypothesis import strategies as st
 
+from imaging.box_cases import turned
 from imaging.generated import HU, SUV, grid, write
 from imaging.suv_cases import CASES
 from lungrisk.errors import Refusal
@@ -177,3 +180,16 @@ def test_a_write_that_runs_out_of_room_leaves_nothing(tmp_path, ending):
     )
     done = subprocess.run([sys.executable, "-Bc", code, tmp_path / f"a{ending}"], capture_output=True, text=True)
     assert "Refusal: Cannot write" in done.stderr and not list(tmp_path.iterdir())
+
+
+@given(st.tuples(*[st.sampled_from([0, 17, 90, 180, -125])] * 3), st.sampled_from([1, -1]), st.sampled_from([252, 254]))
+def test_simpleitk_finds_our_nifti_in_place_by_either_of_its_two_forms(tmp_path_factory, degrees, handedness, form):
+    matrix = grid()
+    matrix[:3, :3] = np.array(turned(degrees)) @ matrix[:3, :3] * [1, 1, handedness]
+    path = write_scan(replace(CT, index_to_lps=matrix), tmp_path_factory.getbasetemp() / "turned.nii", overwrite=True)
+    data = bytearray(path.read_bytes())
+    data[form] = 0
+    path.write_bytes(data)
+    back = scan_from_image(sitk.ReadImage(str(path)), "ct")
+    np.testing.assert_array_equal(back.voxels, HU)
+    np.testing.assert_allclose(back.index_to_lps, matrix, atol=3e-3 if form == 254 else 1e-5)

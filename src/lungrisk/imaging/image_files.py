@@ -10,7 +10,7 @@ import numpy as np
 
 from lungrisk.errors import Refusal
 from lungrisk.files import PathLike, atomic_path, parse_stamped, stamp, to_json
-from lungrisk.imaging.checked_voxels import compress, describe_nifti, read_compressed_meta_image, read_nifti
+from lungrisk.imaging.checked_voxels import read_compressed_meta_image, read_nifti, write_nifti
 from lungrisk.imaging.phantom_mark import has_phantom_mark, mark_phantom, marked_slices
 from lungrisk.imaging.scan import (
     AIR,
@@ -28,7 +28,7 @@ from lungrisk.imaging.scan import (
 __all__ = ["mark_phantom", "read_image_file", "scan_from_image", "to_image", "write_scan"]
 
 FACTS_KEY = "LungRisk.facts"
-STATED_BY_USER = "stated by the user to be SUV"
+STATED_BY_USER = "as stated by the user"
 
 _FACTS_VERSION = 1
 _NOTES_KEY = "ITK_FileNotes"
@@ -144,13 +144,13 @@ def settle_units(facts: ScanFacts, voxels: np.ndarray, modality: str, stated: st
             raise swapped(source, modality)
         return facts
     if modality == "ct":
-        return replace(facts, units="HU", units_source="taken to be HU")
+        return replace(facts, units="HU", units_source="as assumed for a CT file")
     if not stated and not facts.phantom:
         raise UnknownUnits(
             f"{source} does not say what its PET units are. If its values are body-weight SUV, state that "
             "(--pet-units suv). Otherwise use its DICOM series."
         )
-    return replace(facts, units="SUV", units_source="a phantom, made in SUV" if facts.phantom else STATED_BY_USER)
+    return replace(facts, units="SUV", units_source="as in every phantom" if facts.phantom else STATED_BY_USER)
 
 
 def facts_to_text(facts: ScanFacts) -> str:
@@ -183,63 +183,69 @@ def _notes(facts: ScanFacts) -> str:
     return "; ".join(parts)[:_NOTES_LENGTH]
 
 
-def to_image(scan: Scan) -> Any:
-    """A SimpleITK copy that carries the facts. Its axes must be at right angles, so a sheared scan is resampled."""
+def squared(scan: Scan) -> Scan:
+    """The scan on axes at right angles, as image files need. A sheared one is resampled onto a grid that covers it."""
+    steps, origin = scan.index_to_lps[:3, :3], scan.index_to_lps[:3, 3]
+    direction, triangle = np.linalg.qr(steps)
+    direction, spacing = direction * np.sign(triangle.diagonal()), np.abs(triangle.diagonal())
+    grid = scan.index_to_lps.copy()
+    grid[:3, :3] = direction * spacing
+    if np.abs(grid[:3, :3] - steps).max(axis=0) @ scan.size < 0.1:  # mm, at the far corner
+        return replace(scan, index_to_lps=grid)
+
     import SimpleITK as sitk
 
+    corners = (scan.to_lps(np.array(list(np.ndindex(2, 2, 2))) * (scan.size - 1)) - origin) @ direction / spacing
+    low, high = np.floor(corners.min(axis=0) + 1e-3), np.ceil(corners.max(axis=0) - 1e-3)
+    size = (high - low + 1).astype(int).tolist()
+    check_size(size, "The resampled scan")
+    grid[:3, 3] = origin + grid[:3, :3] @ low
+    new_to_old = np.linalg.inv(scan.index_to_lps) @ grid
+    image = sitk.Resample(
+        sitk.GetImageFromArray(scan.voxels),
+        size,
+        sitk.AffineTransform(new_to_old[:3, :3].ravel().tolist(), new_to_old[:3, 3].tolist()),
+        defaultPixelValue=AIR.get(scan.facts.units, 0.0),
+        outputPixelType=sitk.sitkFloat32,
+    )
+    return Scan(np.asarray(_Voxels(image)), grid, scan.facts)
+
+
+def to_image(scan: Scan) -> Any:
+    """A SimpleITK copy of the `squared` scan that carries its facts."""
+    import SimpleITK as sitk
+
+    scan = squared(scan)
     image = sitk.GetImageFromArray(scan.voxels)
-    steps = scan.index_to_lps[:3, :3]
-    spacing = np.linalg.norm(steps, axis=0)
-    direction, triangle = np.linalg.qr(steps)
-    direction = direction * np.sign(triangle.diagonal())
-    if np.abs(direction * spacing - steps).max(axis=0) @ scan.size < 0.1:  # mm, at the far corner
-        image.SetOrigin(scan.index_to_lps[:3, 3].tolist())
-        image.SetSpacing(spacing.tolist())
-        image.SetDirection(direction.ravel().tolist())
-    else:
-        image = _unsheared(image, scan, direction, np.abs(triangle.diagonal()))
+    spacing = np.linalg.norm(scan.index_to_lps[:3, :3], axis=0)
+    image.SetOrigin(scan.index_to_lps[:3, 3].tolist())
+    image.SetSpacing(spacing.tolist())
+    image.SetDirection((scan.index_to_lps[:3, :3] / spacing).ravel().tolist())
     image.SetMetaData(_NOTES_KEY, _notes(scan.facts))
     image.SetMetaData(FACTS_KEY, facts_to_text(scan.facts))
     return image
 
 
-def _unsheared(indexed: Any, scan: Scan, direction: np.ndarray, spacing: np.ndarray) -> Any:
-    """Resample an image whose coordinates are the scan's indices onto the square grid that covers the scan."""
-    import SimpleITK as sitk
-
-    origin = scan.index_to_lps[:3, 3]
-    corners = (scan.to_lps(np.array(list(np.ndindex(2, 2, 2))) * (scan.size - 1)) - origin) @ direction / spacing
-    low, high = np.floor(corners.min(axis=0) + 1e-3), np.ceil(corners.max(axis=0) - 1e-3)
-    size = (high - low + 1).astype(int).tolist()
-    check_size(size, "The resampled scan")
-    inverse = np.linalg.inv(scan.index_to_lps)
-    to_index = sitk.AffineTransform(inverse[:3, :3].ravel().tolist(), inverse[:3, 3].tolist())
-    grid = (origin + direction @ (low * spacing)).tolist(), spacing.tolist(), direction.ravel().tolist()
-    air = AIR.get(scan.facts.units, 0.0)
-    return sitk.Resample(indexed, size, to_index, sitk.sitkLinear, *grid, air, sitk.sitkFloat32)
-
-
 def write_scan(scan: Scan, path: PathLike, overwrite: bool = False) -> Path:
-    import SimpleITK as sitk
-
     path = Path(path)
     if not path.name.endswith(_WRITTEN):
         raise Refusal(f"Cannot tell which format {path.name} should have. End its name in {', '.join(_WRITTEN)}.")
-    image = to_image(scan)
+    scan = squared(scan)
+    with atomic_path(path, overwrite) as scratch:
+        if path.suffix in (".nii", ".gz"):
+            write_nifti(scratch, scan.voxels, scan.index_to_lps, _notes(scan.facts))
+        else:
+            _write_with_itk(to_image(scan), scratch)
+    return path
+
+
+def _write_with_itk(image: Any, path: Path) -> None:
+    import SimpleITK as sitk
+
     if path.suffix == ".mha":
         image.EraseMetaData(FACTS_KEY)  # Longer than an MHA field
-    with atomic_path(path, overwrite) as scratch:
-        plain = scratch.with_suffix("") if path.suffix == ".gz" else scratch
-        try:
-            sitk.WriteImage(image, str(plain), plain.suffix != ".nii", 1)
-            read_voxels(open_image(plain), ())  # ITK does not always notice that a write failed.
-            if plain.suffix == ".nii":
-                describe_nifti(plain, _notes(scan.facts))
-            if plain != scratch:
-                compress(plain, scratch)
-        except (RuntimeError, Refusal) as error:
-            raise Refusal(f"Cannot write {path}. Is the disk full? Nothing was changed.") from error
-        finally:
-            if plain != scratch:
-                plain.unlink(missing_ok=True)
-    return path
+    try:
+        sitk.WriteImage(image, str(path), True, 1)
+        read_voxels(open_image(path))  # ITK does not always notice that a write failed.
+    except (RuntimeError, Refusal) as error:
+        raise OSError("it could not be written whole, so the disk may be full") from error

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from statistics import median  # numpy's imports masked arrays, which takes longer than reading a region.
 from typing import Any
 
 import numpy as np
@@ -47,9 +48,9 @@ class Stack:
         steps = np.diff(self.depths)
         if not steps.size:
             return 1, True
-        multiples = np.round(steps / np.median(steps[steps < 1.5 * steps.min()]))
+        multiples = np.round(steps / median(steps[steps < 1.5 * steps.min()].tolist()))
         layers = np.concatenate([[0], np.cumsum(multiples)])
-        finest = max(steps.min(), np.median(steps) / 4)
+        finest = max(steps.min(), median(steps.tolist()) / 4)
         fits = np.abs(self.depths - layers * self.depths[-1] / layers[-1]).max() <= TOLERANCE_MM
         if fits and steps.min() >= finest:
             return int(layers[-1]) + 1, True

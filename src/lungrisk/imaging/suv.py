@@ -89,7 +89,7 @@ class _Conversion:
                     "The PET's header does not give its units (0054,1001), so no SUV can be derived. If its values "
                     "are body-weight SUV, state that (--pet-units suv). Otherwise export it again from the scanner."
                 )
-            self.source = "stated by the user to be SUV"
+            self.source = "as stated by the user"
             return 1.0
         if not is_quantitative(frame):
             lacking = " without Philips' scale factors" if units == "CNTS" else ""
@@ -112,8 +112,8 @@ class _Conversion:
         if (units == "CM2ML") != (suv_type == "BSA"):
             raise Refusal(f"The PET's units ({units}) contradict its SUV type ({suv_type}). Export it again in Bq/ml.")
         factor = self._from_suv(frame, suv_type)
-        self.source = "SUV" if suv_type == "BW" else f"converted from {_SUV_NAMES[suv_type]}"
-        self.source += " by the DICOM header"
+        conversion = "" if suv_type == "BW" else f"converted from {_SUV_NAMES[suv_type]} "
+        self.source = f"{conversion}by the DICOM header"
         return factor
 
     def _from_suv(self, frame: Header, suv_type: str) -> float:
