@@ -15,6 +15,7 @@ from typing import NamedTuple
 from lungrisk.report import shown
 
 ROOT = Path(__file__).resolve().parents[1]
+MODULES = ("DLNMS", "SurvivalRisk", "AppraiseAI")
 LUNGRISK = (sys.executable, "-m", "lungrisk")
 
 # A child's peak memory starts from its parent's, so a bare interpreter stands between us and the command.
@@ -68,7 +69,7 @@ def reference_data() -> Path:
     return Path(os.environ["LUNGRISK_TEST_DATA"]).resolve()
 
 
-def slicer_command(*arguments: object, modules: Sequence[str] = ("DLNMS", "SurvivalRisk", "AppraiseAI")) -> list[str]:
+def slicer_command(*arguments: object, modules: Sequence[str] = MODULES) -> list[str]:
     slicer = os.environ.get("SLICER_EXECUTABLE") or shutil.which("Slicer")
     if not slicer:
         raise Unavailable("Slicer was not found: set SLICER_EXECUTABLE or put Slicer on PATH")
@@ -78,13 +79,13 @@ def slicer_command(*arguments: object, modules: Sequence[str] = ("DLNMS", "Survi
     return [*start, "--no-splash", "--testing", *paths, *map(str, arguments)]
 
 
-def measured_in_slicer(script: Path, *arguments: object) -> object:
+def measured_in_slicer(script: Path, *arguments: object, modules: Sequence[str] = MODULES) -> object:
     """What `measure(*arguments)` of a script returns when it is run in Slicer's main window."""
     with tempfile.TemporaryDirectory() as scratch:
         result = Path(scratch, "result.json")
         call = f"runpy.run_path({str(script)!r})['measure'](*{list(map(str, arguments))!r})"
         code = f"import json, pathlib, runpy; pathlib.Path({str(result)!r}).write_text(json.dumps({call}))"
-        process_cost(*slicer_command("--python-code", code))
+        process_cost(*slicer_command("--python-code", code, modules=modules))
         return json.loads(result.read_text())
 
 
