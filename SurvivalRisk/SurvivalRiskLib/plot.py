@@ -21,9 +21,7 @@ class SurvivalPlot:
         return self._node("vtkMRMLPlotChartNode", "Survival")
 
     def show(self, own: Prognosis | None, changed: Prognosis | None = None, title: str = "") -> None:
-        series = []
-        if own:
-            series += self._curves(own, "This patient", "own", _BLUE)
+        series = self._curves(own, "This patient", "own", _BLUE) if own else [self._blank()]
         if own and changed:
             series += self._curves(changed, changed.difference_from(own), "changed", _ORANGE)
         chart = self.chart
@@ -33,6 +31,7 @@ class SurvivalPlot:
             for node in series:
                 chart.AddAndObservePlotSeriesNodeID(node.GetID())
         chart.SetTitle(title if own else "No estimate")
+        chart.SetLegendVisibility(own is not None)
         chart.SetXAxisTitle("Months")
         chart.SetYAxisTitle("Survival, %")
         chart.SetTitleFontSize(13)
@@ -42,6 +41,12 @@ class SurvivalPlot:
         chart.SetXAxisRange(0, own.months[-1] if own else 60)
         chart.SetYAxisRange(0, 100)
         chart.EndModify(modifying)
+
+    def _blank(self) -> Any:
+        """A chart without any series is drawn as a black view."""
+        series = self._series("blank", "No estimate", np.array([0.0, 60.0]), np.zeros(2))
+        series.SetLineStyle(series.LineStyleNone)
+        return series
 
     def _curves(self, prognosis: Prognosis, name: str, role: str, colour: tuple[float, ...]) -> list[Any]:
         months = prognosis.months

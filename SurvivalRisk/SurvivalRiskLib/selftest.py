@@ -82,7 +82,8 @@ class SurvivalRiskTest(ScriptedLoadableModuleTest):
         for refused in ({"stage": "T1N0M1b"}, {"histology": "small cell"}, {"age": "670"}):
             self.enter(**{**_PATIENT, **refused})
             self.assertRegex(self.patient.notice.text, "cannot speak for|impossible")
-            self.assertEqual((self.fiveYears(), self.logic.plot.chart.GetNumberOfPlotSeriesNodes()), ("", 0))
+            self.assertEqual((self.fiveYears(), self.logic.plot.chart.GetNumberOfPlotSeriesNodes()), ("", 1))
+            self.assertFalse(self.plotted().any())
             self.assertFalse(self.ui.reportButton.enabled)
         self.ui.clearButton.click()
         self.assertEqual({field.text for field in self.patient.fields.values()}, {""})

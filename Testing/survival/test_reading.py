@@ -81,7 +81,7 @@ def test_categories_and_grades():
         ),
         (
             UNSPECIFIED_HISTOLOGY,
-            ["Non-small cell", "NSCLC NOS", "non-squamous", "nonsmall cell", "8046", "非小细胞肺癌"],
+            ["Non-small cell", "NSCLC NOS", "non-squamous", "non-adeno", "nonsmall cell", "8046", "非小细胞肺癌"],
         ),
         ("adenosquamous", ["Adenosquamous", "8560"]),
         ("other", ["adenoid cystic carcinoma", "mucoepidermoid", "9050"]),

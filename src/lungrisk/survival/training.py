@@ -21,7 +21,7 @@ from lungrisk.survival.outcomes import OutcomeColumns
 from lungrisk.survival.selection import Selection, select_inputs
 from lungrisk.survival.settings import Settings
 from lungrisk.survival.uncertainty import fit_uncertainty, with_spreads
-from lungrisk.tables import Table
+from lungrisk.tables import Table, column_key
 
 MIN_DEATHS = 10
 MAX_ROWS_TO_REFIT = 50_000
@@ -52,6 +52,8 @@ def train(
     """`patient` is the column that names patients. `about` gives the card's population, era and time_zero."""
     if not 0 <= landmark < np.inf:
         raise Refusal("The landmark must be a number of months, 0 or more.")
+    if {column_key(outcome.time), column_key(outcome.event)} & set(map(column_key, features or ())):
+        raise Refusal("The time and the status are the outcome, and cannot also be inputs.")
     cohort = read_cohort(table, outcome, landmark)
     if (splits := cohort.split_names()) is not None:
         cohort = cohort.without(~np.isin(splits, ["train", "valid"]), "The row's split is neither train nor valid.")

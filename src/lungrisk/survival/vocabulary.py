@@ -25,9 +25,12 @@ _HISTOLOGY_WORDS = (
     ("adenosquamous", r"adeno ?squam|adeno.*(?<!non )squam|(?<!non )squam.*adeno|腺鳞"),
     ("carcinoid", r"carcinoid"),
     ("large cell", r"\blarge\b|largecell|\blcc\b|\blcnec\b|大细胞"),
-    ("adenocarcinoma", r"adeno(?!id|ma)|\b(luad|adc|ac|ad|bac)\b|bronchiolo ?alveolar|mucinous|lepidic|acinar|腺癌"),
+    (
+        "adenocarcinoma",
+        r"(?<!non )(?<!non)adeno(?!id|ma)|\b(luad|adc|ac|ad|bac)\b|bronchiolo ?alveolar|mucinous|lepidic|acinar|腺癌",
+    ),
     ("squamous", r"(?<!non )(?<!non)squam|(?<!muco)epidermoid|\b(lusc|scc|sqcc|sqc|sq)\b|鳞"),
-    (UNSPECIFIED_HISTOLOGY, r"non ?small ?cell|nsclc|non ?squam|^nos$|非小细胞"),
+    (UNSPECIFIED_HISTOLOGY, r"non ?small ?cell|nsclc|non ?(squam|adeno)|^nos$|非小细胞"),
     ("other", r"^others?$|sarcomatoid|pleomorphic|neuroendocrine|mucoepidermoid|adenoid"),
 )
 _HISTOLOGY_CODES = {
@@ -95,7 +98,11 @@ VARIABLES = {
     "sex": Variable("Sex", ("sex", "gender", "patient(sex|gender)|性别"), read_sex),
     "histology": Variable(
         "Histology",
-        ("histology", r"icdo3histology|histologic(al)?(sub)?type\w*", "celltype|histo|histotype|病理类型"),
+        (
+            "histology",
+            r"icdo3histology|histologic(al)?(sub)?type\w*",
+            "celltype|histo|histotype|histology(sub)?type|morphology|pathology|(tumou?r|cancer)(sub)?type|病理类型",
+        ),
         read_histology,
     ),
     "stage": Variable(
