@@ -20,7 +20,7 @@ from lungrisk.stats.roc import auc, auc_difference, auc_interval
 from lungrisk.tables import read_table, write_table
 
 CT_ALONE = Architecture(inputs="ct")
-SETTINGS = Settings(CT_ALONE, targets=("malignant",), epochs=20)
+SETTINGS = Settings(CT_ALONE, targets=("malignant",), epochs=20, learning_rate=5e-4)  # Chosen on validation
 
 
 def split_of(patient: str) -> str:

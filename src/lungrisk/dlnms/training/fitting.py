@@ -88,8 +88,9 @@ def fit(network: Network, task: Task, settings: Settings, cluster: Cluster, chec
     )
     result = _restore(stepper, cluster.from_leader(checkpoint.read_bytes() if checkpoint.exists() else None))
     steps = steps_an_epoch(train.labels, cluster.batch_size)
-    pace.done += steps * len(result.history)
-    pace.resumed += steps * len(result.history)
+    stepper.steps_taken = steps * len(result.history)
+    pace.done += stepper.steps_taken
+    pace.resumed += stepper.steps_taken
     next_checkpoint = 0.0
     for epoch in range(len(result.history), settings.epochs):
         # Randomness follows from the seed and the epoch alone, so a resumed run equals an unbroken one.
@@ -104,13 +105,13 @@ def fit(network: Network, task: Task, settings: Settings, cluster: Cluster, chec
             pace.report(where)
         if not cluster.leads:
             continue
-        log_odds = log_odds_of(network, task.valid.crops)
+        log_odds = log_odds_of(stepper.average, task.valid.crops)
         if not np.isfinite(log_odds).all():
             raise Refusal(f"Training diverged at {where}. Lower --learning-rate.")
         loss = torch.stack(losses).mean().item()
         result.history.append({"epoch": epoch + 1, "loss": loss, "auc": auc(task.valid.labels, log_odds)})
         if result.best_epoch == epoch + 1:
-            result.best = {name: tensor.to("cpu", copy=True) for name, tensor in network.state_dict().items()}
+            result.best = {name: tensor.to("cpu", copy=True) for name, tensor in stepper.average.state_dict().items()}
         if (now := time.monotonic()) >= next_checkpoint or epoch + 1 == settings.epochs:
             _save(checkpoint, stepper, result, finished=epoch + 1 == settings.epochs)
             next_checkpoint = now + (time.monotonic() - now) / _CHECKPOINT_TIME_SHARE
@@ -123,7 +124,7 @@ def fit(network: Network, task: Task, settings: Settings, cluster: Cluster, chec
 def _save(path: Path, stepper: Stepper, result: Fit, finished: bool) -> None:
     groups = {"best": result.best}
     if not finished:
-        groups["network"] = stepper.network.state_dict()
+        groups |= {"network": stepper.network.state_dict(), "average": stepper.average.state_dict()}
         groups |= {str(number): state for number, state in stepper.optimizer.state_dict()["state"].items()}
     tensors = {f"{group}/{name}": tensor for group, members in groups.items() for name, tensor in members.items()}
     tensors["history/json"] = torch.tensor(list(to_json(result.history).encode()), dtype=torch.uint8)
@@ -140,6 +141,7 @@ def _restore(stepper: Stepper, saved: bytes | None) -> Fit:
         groups.setdefault(group, {})[name] = tensor
     if "network" in groups:
         stepper.network.load_state_dict(groups["network"])
+        stepper.average.load_state_dict(groups["average"])
         state = {}
         for number, parameter in enumerate(stepper.network.parameters()):
             # The fused optimiser walks memory in order, so its state must be laid out like the parameter.

@@ -12,6 +12,7 @@ MIXUP_ALPHA = 0.2
 FOCAL_GAMMA = 2
 WARM_UP_SHARE = 0.05
 FINAL_RATE_SHARE = 0.1
+AVERAGE_RECENCY = 8  # Ours: the weights are averaged over about the last eighth of the steps so far.
 
 
 @dataclass(frozen=True)

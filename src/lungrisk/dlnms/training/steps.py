@@ -1,5 +1,6 @@
 """One optimiser step of Supplementary Method 6."""
 
+import copy
 import math
 from collections.abc import Sequence
 
@@ -49,10 +50,14 @@ def gains_from_bfloat16(device: torch.device, backbone: str) -> bool:
 
 
 class Stepper:
+    """`average` follows the weights of the recent steps. It is steadier than the last, and is what gets validated."""
+
     def __init__(self, network: Network, modalities: Sequence[str], cluster: Cluster, mixed_precision: bool) -> None:
         self.network = network.to(cluster.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         fused = cluster.device.type == "cuda" or torch.__version__ >= "2.4"
         self.optimizer = torch.optim.AdamW(network.parameters(), weight_decay=settings.WEIGHT_DECAY, fused=fused)
+        self.average = copy.deepcopy(self.network)
+        self.steps_taken = 0
         self._wrapped = cluster.wrap(network)
         self._cluster = cluster
         self._sampler = Sampler(modalities, cluster.device)
@@ -63,6 +68,11 @@ class Stepper:
         for group in self.optimizer.param_groups:
             group["lr"] = rate
         self.optimizer.step()
+        self.steps_taken += 1
+        share = min(1.0, settings.AVERAGE_RECENCY / self.steps_taken)
+        for mean, latest in zip(self.average.state_dict().values(), self.network.state_dict().values(), strict=True):
+            if mean.is_floating_point():
+                mean.lerp_(latest, share)
         return loss
 
     def backward(self, crops: Sequence[Crop], labels: np.ndarray, random: np.random.Generator) -> Tensor:
