@@ -63,7 +63,7 @@ def test_the_figure_counts_those_at_risk_and_keeps_names_as_text():
     times, events, groups = [5, 20, 30, 50, 13, 40], [1, 1, 0, 1, 1, 0], ["_a"] * 4 + ["$b$"] * 2
     curves, counts = kaplan_meier_figure(times, events, groups, order=["_a", "absent", "$b$"]).axes
     assert [text.get_text() for text in counts.texts] == list("4321122110")
-    assert [text.get_text() for text in curves.get_legend().texts] == ["_a", r"\$b\$"]
+    assert [text.get_text().strip() for text in curves.get_legend().texts] == ["_a", r"\$b\$"]
 
 
 def test_log_rank_needs_two_groups_and_sees_a_difference():

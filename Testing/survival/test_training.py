@@ -61,7 +61,6 @@ def test_the_network_gives_the_same_in_numpy_and_torch():
     tensors = {name: torch.from_numpy(weight) for name, weight in weights.items()}
     in_torch = log_hazards(tensors, torch.from_numpy(inputs), torch.from_numpy(masks)).numpy()
     assert log_hazards(weights, inputs, masks) == pytest.approx(in_torch, abs=1e-12)
-    assert log_hazards(weights, inputs, masks[:, :1])[:, 0] == pytest.approx(in_torch[:, 0], abs=1e-12)
 
 
 def test_plain_cox_reproduces_the_ncctg_fit(lung):
@@ -169,6 +168,12 @@ def test_fine_tuning_with_partly_other_columns(shipped_model, tmp_path):
     assert risks == sorted(risks) and len(risks) == 7
     with pytest.raises(Refusal, match="none of the pretrained"):
         train(local, OUTCOME, ["suv_max"], pretrained=shipped_model)
+
+
+def test_certainty_tells_patients_apart_even_when_the_hidden_units_learnt_nothing():
+    table = simulate(80).table
+    certainty = predict(train(table, OUTCOME).model, table)["certainty"]
+    assert np.ptp(np.nanquantile(certainty, [0.1, 0.9])) > 0.2 and np.nanmedian(certainty) > 0.6
 
 
 def test_too_few_deaths_are_refused():

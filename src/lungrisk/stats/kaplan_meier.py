@@ -89,7 +89,9 @@ def kaplan_meier_figure(
             at_risk = f"{np.sum(times[own] >= tick):,}"
             counts.text(tick, row, at_risk, ha="center", va="center", fontsize=9, color=line.get_color())
     labels = [plot_text(str(name)) for name in names]
-    curves.legend([line for line in curves.lines if line.get_marker() != "|"], labels, frameon=False, loc="upper right")
+    steps = [line for line in curves.lines if line.get_marker() != "|"]
+    # Older matplotlib drops a legend label that starts with an underscore.
+    curves.legend(steps, [f" {label}" for label in labels], frameon=False, loc="upper right")
     p = log_rank_p(times, events, groups)
     if not math.isnan(p):
         text = "Log-rank p < 0.001" if p < 0.001 else f"Log-rank p = {p:.3f}"

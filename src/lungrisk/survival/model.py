@@ -113,12 +113,12 @@ class SurvivalModel:
         worst = np.maximum(baseline, floor) * np.exp((risk[:, None] + reach).clip(max=50))
         return np.exp(-worst), np.exp(-baseline * np.exp((risk[:, None] - reach).clip(max=50)))
 
-    def certainty(self, matrix: np.ndarray) -> np.ndarray:
-        """1 minus the scaled variance of log hazard over dropout passes. NaN for a model without hidden layers."""
+    def certainty(self, matrix: np.ndarray, doubt: np.ndarray) -> np.ndarray:
+        """1 minus the scaled variance of log hazard over dropout passes."""
         assert self.uncertainty
-        if not self.uncertainty.masks.size:
-            return np.full(len(matrix), np.nan)
-        variance = dropout_variance(self.predictor.weights, self.uncertainty.masks, matrix)
+        masks = self.uncertainty.masks
+        # An unknown input cannot be dropped, so it counts for what dropping it would do on average.
+        variance = dropout_variance(self.predictor.weights, masks, matrix) + doubt**2 * masks.var() / masks.shape[1]
         return (1 - variance / self.uncertainty.variance_scale).clip(0, 1)
 
     def save(self, path: PathLike, overwrite: bool = False) -> None:
@@ -147,7 +147,12 @@ def resampled_risks(replicates: Weights, matrix: np.ndarray) -> np.ndarray:
 
 
 def dropout_variance(weights: Weights, masks: np.ndarray, matrix: np.ndarray) -> np.ndarray:
-    return in_blocks(lambda block: log_hazards(weights, block, masks).mean(1).var(0, ddof=1), matrix)
+    """`masks` are (passes, networks, connections, 1), over all that feeds the output: inputs first, then units."""
+    on_inputs, on_units = np.split(masks, [matrix.shape[1]], axis=2)
+    dropped = {**weights, "linear": weights["linear"] * on_inputs}
+    if "output" in weights:
+        dropped["output"] = weights["output"] * on_units
+    return in_blocks(lambda block: log_hazards(dropped, block).mean(1).var(0, ddof=1), matrix)
 
 
 def _npy_bytes(value: Any) -> bytes:

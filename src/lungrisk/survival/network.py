@@ -18,14 +18,9 @@ def log_hazards(weights: Mapping[str, Any], inputs: Any, masks: Any = None) -> A
     units = inputs
     for layer in range(depth(weights)):
         units = (units @ weights[f"weight{layer}"] + weights[f"bias{layer}"]).clip(min=0)
-    if "output" not in weights:
-        return risk[..., 0]
-    output = weights["output"]
-    if masks is not None and masks.shape[-2] == 1:  # A mask that all rows share is cheaper to put on the weights.
-        output = output * masks.swapaxes(-1, -2)
-    elif masks is not None:
-        units = units * masks
-    return (risk + units @ output)[..., 0]
+    if "output" in weights:
+        risk = risk + (units if masks is None else units * masks) @ weights["output"]
+    return risk[..., 0]
 
 
 def depth(weights: Mapping[str, Any]) -> int:

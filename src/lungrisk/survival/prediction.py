@@ -35,7 +35,7 @@ def _results(model: SurvivalModel, encoded: Encoded) -> dict[str, np.ndarray]:
     survival = model.predictor.survival(risk, HORIZONS)
     low, high = model.band(matrix, risk, encoded.doubt, HORIZONS)
     numbers = {"risk": risk, **{f"survival_{months}m": survival[:, at] for at, months in enumerate(HORIZONS)}}
-    numbers |= {"certainty": model.certainty(matrix), "median_months": model.predictor.median(risk)}
+    numbers |= {"certainty": model.certainty(matrix, encoded.doubt), "median_months": model.predictor.median(risk)}
     for at, months in enumerate(HORIZONS):
         numbers |= {f"survival_{months}m_low": low[:, at], f"survival_{months}m_high": high[:, at]}
     return {
@@ -89,7 +89,7 @@ class Prognosis:
         median = results["median_months"]
         lines["Median survival"] = f"over {end:g} months" if math.isnan(median) else f"{median:.0f} months"
         lines["Risk group"] = results["risk_group"]
-        lines["AI certainty"] = "–" if math.isnan(results["certainty"]) else f"{results['certainty']:.2f}"
+        lines["AI certainty"] = f"{results['certainty']:.2f}"
         return lines
 
     def difference_from(self, other: "Prognosis") -> str:

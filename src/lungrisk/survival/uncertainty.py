@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from lungrisk.survival.columns import Column
-from lungrisk.survival.fitting import NETWORKS, starting_weights
+from lungrisk.survival.fitting import starting_weights
 from lungrisk.survival.inputs import Input, LevelInput, column_slices
 from lungrisk.survival.likelihood import cumulative_hazards
 from lungrisk.survival.model import RESAMPLES, Predictor, SurvivalModel, Uncertainty, dropout_variance, resampled_risks
@@ -36,12 +36,12 @@ def fit_uncertainty(
     hazards = cumulative_hazards(risks - centres, problem.times[sample], problem.events[sample], predictor.months)
     one_death = 1 / sample.shape[1]
 
-    units = settings.hidden[-1] if settings.hidden else 0
-    masks = (rng.random((DROPOUT_PASSES, NETWORKS, 1, units)) >= settings.dropout) / (1 - settings.dropout)
-    some_rows = problem.inputs[:: len(patients) // 5000 + 1]
-    variances = dropout_variance(predictor.weights, masks, some_rows) if units else np.zeros(1)
+    networks, columns, _ = predictor.weights["linear"].shape
+    connections = columns + (settings.hidden[-1] if settings.hidden else 0)
+    masks = (rng.random((DROPOUT_PASSES, networks, connections, 1)) >= settings.dropout) / (1 - settings.dropout)
+    variances = dropout_variance(predictor.weights, masks, problem.inputs[:: len(patients) // 5000 + 1])
     # So 19 in 20 training patients have a certainty between 0.5 and 1.
-    scale = max(2 * float(np.quantile(variances, 0.95)), 1e-300)
+    scale = max(2 * float(np.quantile(variances, 0.95)), 1e-12)
     return Uncertainty(replicates, np.log(hazards + one_death / 2), one_death, masks, scale)
 
 

@@ -32,7 +32,8 @@ def read_text(path: PathLike, encoding: str | None = None) -> str:
     from charset_normalizer import from_bytes
 
     encodings = [encoding] if encoding else ["utf_8", "utf_16", "cp1252"]
-    decoded = from_bytes(_content(path), cp_isolation=encodings, preemptive_behaviour=False).best()
+    oddness = 100 if encoding else 0.2  # An encoding that the user named is not second-guessed.
+    decoded = from_bytes(_content(path), cp_isolation=encodings, threshold=oddness, preemptive_behaviour=False).best()
     if decoded is None:
         raise Refusal(f"{path} is not text in {' or '.join(encodings)}. Name its encoding with --encoding.")
     return str(decoded)
