@@ -1,13 +1,13 @@
 """Inputs that must get no number, and inputs that get one with a warning."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from lungrisk.dlnms.planes import VIEW_MM
 from lungrisk.errors import Refusal
 from lungrisk.imaging.box import Box
-from lungrisk.imaging.scan import Scan
+from lungrisk.imaging.scan import Scan, ScanFacts
 
 # Urine, the hottest thing in an FDG scan, stays well below this. Tissue in Bq/ml is far above it.
 MAX_PLAUSIBLE_SUV = 500
@@ -18,11 +18,7 @@ def check_scans(scans: Mapping[str, Scan], box: Box) -> None:
     """`scans` are cut down to the region that will be read."""
     if "ct" in scans and "pet" in scans:
         _check_pairing(scans["ct"], scans["pet"])
-    if all(_both_known_and_differ(box.frame_of_reference, scan.facts.frame_of_reference) for scan in scans.values()):
-        raise Refusal(
-            "The contour was drawn on another scan, in a different frame of reference, so it may not lie on the "
-            "lesion here. Use a contour of this study, or draw a box."
-        )
+    check_frame(box, [scan.facts for scan in scans.values()])
     for modality, scan in scans.items():
         if not scan.holds(box.center_lps_mm):
             centre = ", ".join(f"{value:.1f}" for value in box.center_lps_mm)
@@ -39,6 +35,14 @@ def check_scans(scans: Mapping[str, Scan], box: Box) -> None:
         _check_is_suv(scans["pet"].voxels)
     if "ct" in scans:
         _check_is_hu(scans["ct"].voxels)
+
+
+def check_frame(box: Box, scans: Sequence[ScanFacts]) -> None:
+    if all(_both_known_and_differ(box.frame_of_reference, facts.frame_of_reference) for facts in scans):
+        raise Refusal(
+            "The contour was drawn on another scan, in a different frame of reference, so it may not lie on the "
+            "lesion here. Use a contour of this study, or draw a box."
+        )
 
 
 def box_warnings(scans: Mapping[str, Scan], box: Box) -> list[str]:

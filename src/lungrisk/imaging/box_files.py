@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -29,6 +29,14 @@ _MARKUPS_SCHEMA = (
     "markups-schema-v1.0.3.json#"
 )
 _KINDS = {"Fiducial": "points", "Line": "a ruler", "Angle": "an angle", "Plane": "a plane"}
+
+
+class SeveralRegions(Refusal):
+    """One of the `names` must be chosen."""
+
+    def __init__(self, message: str, names: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.names = list(names)
 
 
 def read_box(path: PathLike, name: str | None = None) -> Box:
@@ -68,7 +76,7 @@ def _choose(candidates: Candidates, name: str | None, path: Path) -> Callable[[]
     if name and len(matches) == 1:
         return candidates[names.index(matches[0])][1]
     problem = f"has no region named '{name}'" if name else f"holds {len(names)} regions"
-    raise Refusal(f"{path} {problem}. Choose one by name: {', '.join(map(repr, names))}.")
+    raise SeveralRegions(f"{path} {problem}. Choose one by name: {', '.join(map(repr, names))}.", names)
 
 
 def _not_a_box(path: Path, kind: str) -> Refusal:
