@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from lungrisk.errors import Refusal
 from lungrisk.survival import OutcomeColumns, open_table, seer
 from lungrisk.survival.cohort import read_cohort
+from lungrisk.survival.columns import read_labels
 from lungrisk.survival.selection import GIVES_OUTCOME_AWAY, IDENTIFIER, select_inputs
 from lungrisk.survival.simulation import simulate
 from lungrisk.survival.staging import read_category, read_grade, read_stage, stages_in
@@ -107,6 +108,13 @@ def test_an_ambiguous_status_is_asked_about(heading, pair):
     with pytest.raises(Refusal, match="--event-value"):
         read_cohort(table, OutcomeColumns("months", heading))
     assert read_cohort(table, OutcomeColumns("months", heading, event_value=pair[0])).events.tolist() == [True, False]
+
+
+def test_spellings_of_one_category_are_merged():
+    column = read_labels(
+        table_of(site=["Upper lobe", "upper  lobe.", "Upper lobe", "1.0", "1", "TRUE", "Yes", "NA"]), "site"
+    )
+    assert column.values[column.index].tolist() == [*["Upper lobe"] * 3, "1", "1", "yes", "yes", ""]
 
 
 def test_rows_without_an_outcome_are_listed():

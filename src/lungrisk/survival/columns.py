@@ -82,13 +82,13 @@ def read_labels(table: Table, heading: str, variable: str | None = None) -> Colu
         if is_unknown(cell):
             return None
         number = numbers[cell]
-        return _YES_NO.get(cell.casefold(), spellings[label_key(cell)]) if isinstance(number, str) else f"{number:.12g}"
+        return _YES_NO.get(label_key(cell), spellings[label_key(cell)]) if isinstance(number, str) else f"{number:.12g}"
 
     return _column(cells, read, "")
 
 
 def label_key(label: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", label).casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", label).casefold().split()).rstrip(".")
 
 
 def read_stages(table: Table, heading: str | None) -> Column:
