@@ -111,7 +111,7 @@ def test_predict_keeps_rows_in_order_and_fails_them_one_by_one(lungrisk, tmp_pat
     assert (written.text("id"), written.text("risk_input")) == (table.text("id"), list("xyz"))
     assert np.isnan(written.numbers("risk")).tolist() == [False, True, False] and "stage IV" in written.text("error")[1]
     assert "already exists" in lungrisk("survival", "predict", path, "--out", out).refusal
-    assert "is the input" in lungrisk("survival", "predict", path, "--out", path, "--overwrite").refusal
+    assert "this job's inputs" in lungrisk("survival", "predict", path, "--out", path, "--overwrite").refusal
     no_stage = saved(changed(table, drop=["Stage"]), tmp_path / "no stage.csv")
     assert "no column for: stage" in lungrisk("survival", "predict", no_stage, "--out", tmp_path / "b.csv").refusal
 

@@ -90,11 +90,6 @@ def _pairs(texts: list[str]) -> dict[str, str]:
     return dict(text.split("=", 1) for text in texts)
 
 
-def _keep_input(arguments: Namespace) -> None:
-    if check_writable(arguments.out, arguments.overwrite).resolve() == arguments.table.resolve():
-        raise Refusal(f"{arguments.out} is the input table. Choose another name.")
-
-
 def _patient(arguments: Namespace) -> Outcome:
     from lungrisk.survival import load_model, prognosis, wording
 
@@ -124,7 +119,7 @@ def _predict(arguments: Namespace) -> Outcome:
     from lungrisk.survival.prediction import with_results
     from lungrisk.tables import write_table
 
-    _keep_input(arguments)
+    check_writable(arguments.out, arguments.overwrite)
     model = load_model(arguments.model)
     table = open_table(arguments.table, arguments.encoding, [item.heading for item in model.inputs])
     results = predict(model, table)
@@ -147,7 +142,7 @@ def _predict(arguments: Namespace) -> Outcome:
 def _train(arguments: Namespace) -> Outcome:
     from lungrisk.survival import Settings, load_model, open_table, wording
 
-    _keep_input(arguments)
+    check_writable(arguments.out, arguments.overwrite)
     _check_report_folder(arguments.report, arguments.overwrite)
     names = ("hidden", "dropout", "penalty", "learning_rate", "seed")
     settings = Settings(**{name: value for name in names if (value := getattr(arguments, name)) is not None})
