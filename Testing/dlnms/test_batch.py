@@ -8,6 +8,7 @@ import pytest
 
 from dlnms.helpers import edited
 from lungrisk.dlnms.cohort import read_cohort
+from lungrisk.dlnms.training.dataset import reason_to_leave_out
 from lungrisk.tables import read_table
 
 
@@ -40,6 +41,36 @@ def test_each_row_gets_its_result_or_its_reason(cohort, model, tmp_path, lungris
     assert out.text("N1_risk")[3] == "" != out.text("N1_risk")[0]
     assert out.text("case_id")[5] == "007" and "\n'=1+1," in (tmp_path / "deep/out.csv").read_text(encoding="utf-8")
     assert read_cohort(tmp_path / "deep/out.csv").cases[0].ct.is_file()
+
+
+def test_suspect_nodes_withhold_the_risk_and_keep_a_case_out_of_training(cohort, tmp_path, lungrisk):
+    stages = ["cN0", "", "Nx", "0", "cN1", "n2", "cN2-3", "3", "pN1"]
+    table = edited(cohort, tmp_path / "in.csv", slice(9), clinical_n=dict(enumerate(stages)))
+    lungrisk("dlnms", "batch", table, "--model=phantom", "--out", tmp_path / "out.csv")
+    out = read_table(tmp_path / "out.csv")
+    assert list(map(bool, out.text("N1_risk"))) == [True] * 4 + [False] * 5
+    assert list(map(bool, out.text("N1_score"))) == [True] * 8 + [False] and "pN1" in out.text("error")[8]
+    reasons = [reason_to_leave_out(case, ["ct"]) for case in read_cohort(table).cases[:8]]
+    assert reasons == [None] * 4 + ["not eligible"] * 4
+
+
+def test_own_columns_are_kept_and_an_earlier_batchs_results_are_not(cohort, tmp_path, lungrisk):
+    table = edited(cohort, tmp_path / "in.csv", slice(1), SUVmax={0: "99"}, Model={0: "Biograph"})
+    lungrisk("dlnms", "batch", table, "--model=phantom", "--out", tmp_path / "first.csv")
+    lungrisk("dlnms", "batch", tmp_path / "first.csv", "--out", tmp_path / "second.csv")
+    (first,), (second,) = (read_table(tmp_path / name).rows() for name in ("first.csv", "second.csv"))
+    assert (first["input_SUVmax"], first["input_Model"]) == ("99", "Biograph") and float(first["suv_max"]) < 30
+    assert second.items() < first.items()
+    assert {name.split("_")[0] for name in first.keys() - second.keys()} == {"N1", "N2", "model"}
+
+
+def test_signs_as_labels_quoted_paths_and_like_named_splits(tmp_path):
+    rows = ["case_id;ct;N1;N2;split", 'a;"""x y/ct.nii""";+;1;site 1.1', "b;;-;-;Site 11", "c;;;0;SITE_1.1"]
+    (tmp_path / "t.csv").write_text("\n".join(rows))
+    found = read_cohort(tmp_path / "t.csv")
+    np.testing.assert_equal([found.labels("N1"), found.labels("N2")], [[1, 0, np.nan], [1, np.nan, 0]])
+    assert [case.split for case in found.cases] == ["site 1.1", "Site 11", "site 1.1"]
+    assert found.cases[0].ct == tmp_path / "x y/ct.nii"
 
 
 def test_a_killed_batch_goes_on_and_loses_nothing(cohort, tmp_path, lungrisk):

@@ -107,6 +107,8 @@ def test_bad_scans_and_boxes_get_a_cause_and_no_number(phantom, model):
         "swapped": (pet, ct, box),
         "Bq/ml": (ct, replace(pet, voxels=pet.voxels * 4000), box),
         "not in Hounsfield": (replace(ct, voxels=ct.voxels // 100 + 1024), pet, box),
+        "not in Hounsfield units": (replace(ct, voxels=ct.voxels.clip(-1000) + 1024), pet, box),
+        "Hounsfield units": (replace(ct, voxels=((ct.voxels + 1000) // 4).clip(0, 255)), pet, box),
         "different patients": (unmarked(ct, patient_key="a"), unmarked(pet, patient_key="b"), box),
         "frames of reference": (unmarked(ct, frame_of_reference="1"), unmarked(pet, frame_of_reference="2"), box),
         "outside the PET": (ct, pet, Box((0, 0, 900), box.size_mm)),

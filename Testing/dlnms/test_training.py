@@ -69,6 +69,12 @@ def test_splits_keep_patients_whole_and_strata_even(seed):
     assert (complete_splits(patients[order], [""] * 200, labels[order], 0.2, 0.3, seed) == splits[order]).all()
 
 
+def test_no_given_training_case_becomes_a_test_case():
+    given = ["train"] * 50 + [""] * 50
+    splits = complete_splits(np.arange(100).astype(str), given, np.zeros((100, 1)), 0.2, 0.3, 0).tolist()
+    assert [splits[:50].count("test"), splits[50:].count("test"), splits.count("valid")] == [0, 15, 20]
+
+
 def test_calibration_is_logistic_regression_on_platts_labels():
     random = np.random.default_rng(0)
     log_odds = random.normal(size=300)
@@ -86,7 +92,7 @@ def test_every_problem_of_a_cohort_is_listed_at_once(cohort, tmp_path, lungrisk)
         "box_lps": {0: "0,0,900,9,9,9"},
         "N1": ["0"] * 39 + ["maybe"],
         "N2": ["0"] * 37 + ["1"] * 3,
-        "patient_id": {2: "p", 3: "p"},
+        "patient_id": {2: "p", 3: "P"},
         "split": {2: "train", 3: "external"},
         "case_id": {4: "twin", 5: "twin"},
     }
@@ -102,7 +108,7 @@ def test_every_problem_of_a_cohort_is_listed_at_once(cohort, tmp_path, lungrisk)
         "'twin' is on 2",
     ):
         assert cause in message
-    assert not (tmp_path / "m").exists()
+    assert [path.name for path in tmp_path.iterdir()] == ["c.csv"]
 
 
 def test_test_cases_and_left_out_ones_shape_nothing(cohort, quick, tmp_path):
@@ -180,7 +186,7 @@ def test_fine_tuning_starts_from_the_model_and_stays_synthetic(cohort, quick, tm
 
 
 def test_calibrating_changes_the_cutoffs_and_not_the_weights(cohort, clinical_model, tmp_path, lungrisk):
-    table = edited(cohort, tmp_path / "c.csv", split={0: "train", 1: "external"})
+    table = edited(cohort, tmp_path / "c.csv", split={0: "train"}, patient_id={0: "p", 1: "p"})
     card = lungrisk("dlnms", "calibrate", table, "--model", clinical_model, "--out", tmp_path / "m", "--json").json
     old, new = StoredModel(clinical_model), StoredModel(tmp_path / "m")
     assert old.part_checksums == new.part_checksums and old.targets["N1"]["cutoff"] != new.targets["N1"]["cutoff"]

@@ -1,5 +1,7 @@
 """The two ways in which a job ends early on purpose, and how a failure is worded for the user."""
 
+import errno
+
 _EXTRA_OF_MODULE = {
     "torch": "train",
     "torchvision": "train",
@@ -11,6 +13,10 @@ _EXTRA_OF_MODULE = {
 
 class Refusal(ValueError):
     """Input that gets no result. The message names the cause and the remedy, and is shown as it is."""
+
+
+class CannotWrite(Refusal):
+    """The fault lies with the disk or the folder, and not with the input."""
 
 
 class Cancelled(Exception):
@@ -26,6 +32,8 @@ def explain(error: BaseException) -> str | None:
     if isinstance(error, ModuleNotFoundError) and error.name in _EXTRA_OF_MODULE:
         extra = _EXTRA_OF_MODULE[error.name]
         return f'This job needs {error.name}. In the LungRisk folder, run: pip install ".[{extra}]"'
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EFBIG) and not error.filename:
+        return f"Cannot write a temporary file: {error.strerror}. Free some space on the system's disk."
     if isinstance(error, OSError) and error.strerror:
         return f"{error.strerror}: {error.filename}" if error.filename else f"{error.strerror}."
     return None

@@ -3,47 +3,95 @@
 import json
 import math
 import os
+import shutil
 import sys
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
-from lungrisk.errors import Refusal
+from lungrisk.errors import CannotWrite, Refusal
 
 PathLike = str | os.PathLike[str]
+
+_inputs: ContextVar[set[tuple[int, int]] | None] = ContextVar("inputs", default=None)
+
+
+@contextmanager
+def guarding_inputs() -> Iterator[None]:
+    """Within this block, no file given to `keep_inputs` can be replaced, even with `overwrite`."""
+    token = _inputs.set(set())
+    try:
+        yield
+    finally:
+        _inputs.reset(token)
+
+
+def keep_inputs(paths: Iterable[PathLike]) -> None:
+    if (inputs := _inputs.get()) is not None:
+        inputs.update(filter(None, map(_identity, paths)))
+
+
+def _identity(path: PathLike) -> tuple[int, int] | None:
+    """Equal for all names of one file, whether through links or in another letter case."""
+    try:
+        status = os.stat(path)
+    except (OSError, ValueError):
+        return None
+    # Some network drives number no files.
+    return status.st_dev, status.st_ino or hash(os.path.normcase(os.path.realpath(path)))
 
 
 def check_writable(path: PathLike, overwrite: bool) -> Path:
     """Refuse an output path now, before a long job is spent on it."""
     path = Path(path)
-    if path.is_dir():
-        raise Refusal(f"{path} is a folder. Give the name of a file to write.")
-    if path.exists() and not overwrite:
-        raise Refusal(f"{path} already exists. Choose another name, or pass --overwrite to replace it.")
-    folder = next(parent for parent in path.absolute().parents if parent.exists())
+    if path.exists():
+        _check_replaceable(path, overwrite)
+    folder = next((parent for parent in path.absolute().parents if parent.exists()), Path(path.anchor))
     if not folder.is_dir() or not os.access(folder, os.W_OK):
-        raise Refusal(f"Cannot write {path}: {folder} is not a folder that you may write to.")
+        raise CannotWrite(f"Cannot write {path}: {folder} is not a folder that you may write to.")
     return path
+
+
+def _check_replaceable(path: Path, overwrite: bool) -> None:
+    if not path.is_file():
+        raise Refusal(f"{path} is a {'folder' if path.is_dir() else 'device'}. Give the name of a file to write.")
+    if _identity(path) in (_inputs.get() or ()):
+        raise Refusal(f"{path} is one of this job's inputs, and the output would replace it. Choose another name.")
+    if not overwrite:
+        raise Refusal(f"{path} already exists. Choose another name, or pass --overwrite to replace it.")
+    try:
+        path.open("rb+").close()
+    except PermissionError as error:
+        raise CannotWrite(f"Cannot write {path}: it is read-only, or open in a program such as Excel.") from error
+    except OSError as error:
+        raise cannot_write(path, error) from error
+
+
+def cannot_write(path: PathLike, error: OSError) -> CannotWrite:
+    return CannotWrite(f"Cannot write {path}: {error.strerror or error}. Nothing was changed.")
 
 
 @contextmanager
 def atomic_path(path: PathLike, overwrite: bool = False) -> Iterator[Path]:
     """Yield a scratch path with the same ending, which becomes `path` only if the block succeeds."""
     path = check_writable(path, overwrite)
-    scratch = path.with_name(f".partial-{os.urandom(4).hex()}-{path.name}")
+    scratch = path.with_name(f".partial-{os.urandom(4).hex()}-{path.name[-50:]}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         yield scratch
         with scratch.open("rb+") as written:
             os.fsync(written.fileno())
         check_writable(path, overwrite)
+        with suppress(OSError):  # A private file stays private, and a shared one shared.
+            shutil.copymode(path, scratch)
         scratch.replace(path)
     except OSError as error:
-        raise Refusal(f"Cannot write {path}: {error.strerror or error}. Nothing was changed.") from error
+        raise cannot_write(path, error) from error
     finally:
-        if scratch.exists():
+        with suppress(OSError):
             scratch.unlink()
 
 

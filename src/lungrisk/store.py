@@ -2,7 +2,6 @@
 
 import hashlib
 import zipfile
-import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -66,11 +65,11 @@ class ModelFile:
         try:
             with zipfile.ZipFile(self.path) as archive:
                 yield archive
-        except Refusal:
+        except (Refusal, MemoryError):
             raise
         except PermissionError as error:
             raise Refusal(f"You may not read {self.path}.") from error
-        except (zipfile.BadZipFile, zlib.error, KeyError, EOFError, OSError, RuntimeError, ValueError) as error:
+        except Exception as error:  # zipfile passes on whatever its decompressors raise.
             raise self._damaged(str(error)) from error
 
     def _damaged(self, cause: str) -> Refusal:

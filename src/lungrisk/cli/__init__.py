@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import re
 import sys
 
 from lungrisk import RESEARCH_USE, __version__
@@ -23,8 +24,19 @@ def main(argv: list[str] | None = None) -> int:
         group = groups.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
         if argv[:1] == [name]:
             importlib.import_module(f"lungrisk.cli.{name}").configure(group)
-    arguments = parser.parse_args(argv)
+    arguments = parser.parse_args(_with_joined_lists(argv))
 
     from lungrisk.cli.running import run
 
     return run(arguments)
+
+
+def _with_joined_lists(argv: list[str]) -> list[str]:
+    """argparse would take the value in `--box-lps -1,2,…` for an option."""
+    words: list[str] = []
+    for word in argv:
+        if words and re.fullmatch(r"--[\w-]+", words[-1]) and re.match(r"-[\d.]+[,;]", word):
+            words[-1] += f"={word}"
+        else:
+            words.append(word)
+    return words

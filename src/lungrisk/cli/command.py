@@ -40,7 +40,7 @@ def add_command(commands: Any, name: str, handler: Handler, summary: str, **opti
 
 
 def natural(text: str) -> int:
-    if int(text) < 0:
+    if not 0 <= int(text) < 2**32:  # The range of the libraries' seeds
         raise ValueError(text)
     return int(text)
 

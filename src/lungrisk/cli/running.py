@@ -5,16 +5,20 @@ import os
 import sys
 import time
 from argparse import Namespace
+from collections.abc import Iterator
 from contextlib import redirect_stdout
+from pathlib import Path
 from typing import Any
 
 from lungrisk import progress
 from lungrisk.errors import Cancelled, explain
-from lungrisk.files import to_json
+from lungrisk.files import guarding_inputs, keep_inputs, to_json
 
 SOME_ROWS_FAILED = 1
 REFUSED = 2
 CANCELLED = 130
+
+_NOT_INPUTS = ("out", "report", "into", "review")  # The last two are read in order to be changed.
 
 
 def run(arguments: Namespace) -> int:
@@ -24,32 +28,64 @@ def run(arguments: Namespace) -> int:
     listener = _PanelProgress(arguments.cancel_file) if arguments.cancel_file else _TerminalProgress()
     try:
         # A library's stray print must not end up in the result.
-        with progress.listening(listener), redirect_stdout(sys.stderr):
+        with progress.listening(listener), redirect_stdout(sys.stderr), guarding_inputs():
+            keep_inputs(_named_files([value for name, value in vars(arguments).items() if name not in _NOT_INPUTS]))
             try:
                 outcome = arguments.handler(arguments)
             finally:
                 listener.close()
     except (Cancelled, KeyboardInterrupt):
-        print("Cancelled.", file=sys.stderr)
+        _tell("Cancelled.")
         return CANCELLED
     except Exception as error:
         message = explain(error)
         if message is None:
             raise
-        print(f"lungrisk: {message}", file=sys.stderr)
+        _tell(f"lungrisk: {message}")
         if arguments.json:
-            print(to_json({"error": message}))
+            _write(sys.stdout, to_json({"error": message}) + "\n")
         return REFUSED
     if outcome.data or outcome.text:  # Of several training processes, only the first has a result.
-        print(to_json(outcome.data) if arguments.json else outcome.text)
+        failure = _write(sys.stdout, (to_json(outcome.data) if arguments.json else outcome.text) + "\n")
+        if failure:
+            _tell(f"lungrisk: The job is done, but its result cannot be printed: {failure}.")
+            return REFUSED
     return SOME_ROWS_FAILED if outcome.some_rows_failed else 0
+
+
+def _named_files(value: Any) -> Iterator[Path | str]:
+    """Whatever in the arguments could be a path, also as NAME=FILE."""
+    if isinstance(value, list | tuple):
+        for item in value:
+            yield from _named_files(item)
+    elif isinstance(value, Path | str):
+        yield from (value, str(value).partition("=")[2])
+
+
+def _write(stream: Any, text: str) -> str | None:
+    """Why a standard stream did not take the text, if it did not."""
+    if stream is None:
+        return "it is closed"
+    try:
+        stream.write(text)
+        stream.flush()
+    except OSError as error:
+        with open(os.devnull, "w") as nowhere:  # Else Python fails once more when it flushes the stream at exit.
+            os.dup2(nowhere.fileno(), stream.fileno())
+        return error.strerror
+    return None
+
+
+def _tell(text: str, end: str = "\n") -> None:
+    """A job does not fail because nobody reads its messages."""
+    _write(sys.stderr, text + end)
 
 
 class _TerminalProgress:
     """One line that is rewritten on a terminal, and a line every few seconds in a log."""
 
     def __init__(self) -> None:
-        self._in_place = sys.stderr.isatty()
+        self._in_place = sys.stderr is not None and sys.stderr.isatty()
         self._next_time = time.monotonic() + 0.5
         self._width = 0
 
@@ -59,14 +95,14 @@ class _TerminalProgress:
         self._next_time = time.monotonic() + (0.1 if self._in_place else 5)
         line = event["message"] + (f" ({event['done'] / event['total']:.0%})" if event["total"] else "")
         if self._in_place:
-            print(f"\r{line:<{self._width}}", end="", file=sys.stderr, flush=True)
+            _tell(f"\r{line:<{self._width}}", end="")
             self._width = len(line)
         else:
-            print(line, file=sys.stderr, flush=True)
+            _tell(line)
 
     def close(self) -> None:
         if self._width:
-            print(f"\r{'':<{self._width}}\r", end="", file=sys.stderr, flush=True)
+            _tell(f"\r{'':<{self._width}}\r", end="")
 
 
 class _PanelProgress:

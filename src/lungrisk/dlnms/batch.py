@@ -2,22 +2,25 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from lungrisk import __version__, progress
 from lungrisk.dlnms.cohort import Case, Cohort
-from lungrisk.dlnms.guideline import Statement
 from lungrisk.dlnms.lesion import Lesion, examine, region_of, require_scans
 from lungrisk.dlnms.model import Assessment, Model
 from lungrisk.dlnms.parallel import each_case
 from lungrisk.dlnms.uptake import MEASUREMENTS
 from lungrisk.errors import Refusal
-from lungrisk.files import PathLike, check_writable, to_json
-from lungrisk.tables import write_table
+from lungrisk.files import PathLike, cannot_write, check_writable, to_json
+from lungrisk.tables import column_key, write_table
 
 _TARGET_FIELDS = ("score", "probability", "risk", "cutoff")
+_SIZES = ("size_l_mm", "size_p_mm", "size_s_mm")
+_ABOUT_MODEL = ("model", "model_provenance")
+_NOTES = ("warnings", "error")
 
 
 def read_lesion(case: Case, needed: Sequence[str] = ()) -> Lesion:
@@ -31,11 +34,10 @@ def assess_cases(cases: Sequence[Case], model: Model | None) -> Iterator[Assessm
     """Other processes read and measure, and this one runs the one copy of the model."""
     lesions = each_case(partial(read_lesion, needed=model.modalities if model else ()), cases)
     for case, lesion in zip(cases, lesions, strict=True):
-        statement = Statement(eligible=case.eligible)
         try:
             if isinstance(lesion, Refusal):
                 raise lesion
-            yield model.assess(lesion, statement) if model else Assessment(lesion, statement)
+            yield model.assess(lesion, case.statement) if model else Assessment(lesion, case.statement)
         except Refusal as refusal:
             yield refusal
 
@@ -52,21 +54,44 @@ def score_cohort(cohort: Cohort, model: Model | None, out: PathLike, overwrite: 
     waiting = {key: case for key, case in zip(keys, cohort.cases, strict=True) if key not in rows}
     resumed = sum(key in rows for key in keys)
     progress.report("Reading the cases", resumed, len(keys))
-    with journal.open("a", encoding="ascii", buffering=1) as record:
-        results = zip(waiting, assess_cases(list(waiting.values()), model), strict=True)
-        for done, (key, result) in enumerate(results, len(keys) - len(waiting) + 1):
-            rows[key] = _row(result)
-            if not isinstance(result, Refusal):  # A failure may have been mended by the next run.
-                record.write(f"\n{to_json([key, rows[key]])}\n")
-            progress.report(f"Case {done} of {len(keys)}", done, len(keys))
+    results = zip(waiting, assess_cases(list(waiting.values()), model), strict=True)
+    for done, (key, result) in enumerate(results, len(keys) - len(waiting) + 1):
+        rows[key] = _row(result)
+        if not isinstance(result, Refusal):  # A failure may have been mended by the next run.
+            try:
+                with journal.open("a", encoding="ascii") as record:
+                    record.write(f"\n{to_json([key, rows[key]])}\n")
+            except OSError as error:
+                raise cannot_write(out, error) from error
+        progress.report(f"Case {done} of {len(keys)}", done, len(keys))
     scores = [f"{target}_{name}" for target in (model.targets if model else ()) for name in _TARGET_FIELDS]
-    about_model = ("model", "model_provenance") if model else ()
-    names = [*MEASUREMENTS, "size_l_mm", "size_p_mm", "size_s_mm", *scores, *about_model, "warnings", "error"]
+    names = [*MEASUREMENTS, *_SIZES, *scores, *(_ABOUT_MODEL if model else ()), *_NOTES]
     columns = {name: [rows[key].get(name) for key in keys] for name in names}
-    write_table(out, *cohort.with_columns(columns, out), overwrite)
-    journal.unlink()
+    write_table(out, *_with_room_for(names, cohort).with_columns(columns, out), overwrite)
+    journal.unlink(missing_ok=True)
     failed = sum(bool(error) for error in columns["error"])
     return {"out": out, "cases": len(keys), "failed": failed, "resumed": resumed, "device": model and model.device}
+
+
+def _with_room_for(names: Sequence[str], cohort: Cohort) -> Cohort:
+    """Without an earlier batch's results, and with the user's own columns of these names kept as input_NAME."""
+    given = dict(cohort.table.columns)
+    if all(name in given for name in (*_SIZES, *_NOTES)):
+        targets = [name.removesuffix("_cutoff") for name in given if name.endswith("_cutoff")]
+        groups = [[f"{target}_{name}" for name in _TARGET_FIELDS] for target in targets]
+        for group in (*([name] for name in (*MEASUREMENTS, *_SIZES, *_NOTES)), _ABOUT_MODEL, *groups):
+            if all(name in given for name in group):
+                given = {name: cells for name, cells in given.items() if name not in group}
+    ours = set(map(column_key, names))
+    taken = ours | set(map(column_key, given))
+    columns = {}
+    for heading, cells in given.items():
+        if column_key(heading) in ours:
+            while column_key(heading) in taken:
+                heading = f"input_{heading}"
+            taken.add(column_key(heading))
+        columns[heading] = cells
+    return replace(cohort, table=replace(cohort.table, columns=columns))
 
 
 def _journalled_rows(journal: Path) -> dict[str, dict[str, Any]]:
@@ -74,7 +99,7 @@ def _journalled_rows(journal: Path) -> dict[str, dict[str, Any]]:
     for line in journal.read_bytes().splitlines() if journal.exists() else ():
         try:
             key, row = json.loads(line)
-        except ValueError:  # A line cut short by the kill
+        except (ValueError, TypeError):  # A line cut short by the kill
             continue
         rows[key] = row
     return rows
@@ -84,7 +109,7 @@ def _row(result: Assessment | Refusal) -> dict[str, Any]:
     if isinstance(result, Refusal):
         return {"error": str(result)}
     row = {name: result[name] for name in MEASUREMENTS}
-    row.update(zip(("size_l_mm", "size_p_mm", "size_s_mm"), result["size_mm"] or (), strict=False))
+    row.update(zip(_SIZES, result["size_mm"] or (), strict=False))
     notes = [*result["unreliable"], *result["warnings"], result.get("no_score")]
     for target, entry in result["scores"].items():
         row.update({f"{target}_{name}": entry[name] for name in _TARGET_FIELDS})

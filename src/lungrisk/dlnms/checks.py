@@ -84,8 +84,9 @@ def _check_is_suv(voxels: np.ndarray) -> None:
 
 
 def _check_is_hu(voxels: np.ndarray) -> None:
-    # Without fat or air, a CT can only show soft tissue.
-    if voxels.min() > -5 and not 15 <= np.median(voxels) <= 300:
+    # Without fat or air, a CT can only show soft tissue. Stored values 1024 too high, and a window of 0 to 255, may
+    # have the median of soft tissue, but not its maximum.
+    if voxels.min() > -5 and (not 15 <= np.median(voxels) <= 300 or voxels.max() > 900 or voxels.max() == 255):
         raise Refusal(
             "The CT has no air, fat or soft tissue near the box, so it is not in Hounsfield units. "
             "Are PET and CT swapped?"

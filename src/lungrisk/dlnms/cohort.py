@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,8 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from lungrisk.dlnms.guideline import Statement
 from lungrisk.errors import Refusal
-from lungrisk.files import PathLike
+from lungrisk.files import PathLike, keep_inputs
 from lungrisk.imaging.box import Box
 from lungrisk.imaging.scan import Scan
 from lungrisk.tables import Table, column_key, is_missing, read_table
@@ -30,7 +32,7 @@ _YES_NO = {
 }
 _SPLITS = {
     **dict.fromkeys(("train", "training", "trainset", "trainingset"), TRAIN),
-    **dict.fromkeys(("val", "valid", "validation", "validationset"), VALID),
+    **dict.fromkeys(("val", "valid", "validation", "validset", "validationset"), VALID),
 }
 _STANDARD_WORDS = {
     **dict.fromkeys(("systematic", "snd"), REFERENCE_STANDARDS[0]),
@@ -55,7 +57,12 @@ class Case:
     eligible: str = "unknown"
     split: str = ""
     reference_standard: str = ""
+    clinical_n: str = "unknown"
     problems: tuple[str, ...] = ()
+
+    @property
+    def statement(self) -> Statement:
+        return Statement(self.eligible, clinical_n=self.clinical_n)
 
     @property
     def has_box(self) -> bool:
@@ -87,9 +94,9 @@ class Case:
 
     def fingerprint(self) -> str:
         """Changes when anything that is read for this case does."""
-        states = [_state([self.roi] if self.roi else []), *(_state(_files_of(scan)) for scan in (self.ct, self.pet))]
-        paths = [str(path) for path in (self.ct, self.pet, self.roi)]
-        inputs = (paths, states, self.box_lps, self.roi_name, self.pet_units, self.typed, self.eligible, self.problems)
+        files = [(str(path), _state(path)) for path in (self.ct, self.pet, self.roi) if path]
+        roles = [path is None for path in (self.ct, self.pet, self.roi)]
+        inputs = (files, roles, self.box_lps, self.roi_name, self.pet_units, self.typed, self.statement, self.problems)
         return hashlib.sha256(repr(inputs).encode()).hexdigest()[:32]
 
 
@@ -106,12 +113,13 @@ class Cohort:
         return self.readable_labels(target)
 
     def readable_labels(self, target: str) -> np.ndarray:
-        return np.array([_YES_NO.get(cell.casefold(), np.nan) for cell in self.table.text(target)], dtype=float)
+        cells = _with_signs_read(self.table.text(target))
+        return np.array([_YES_NO.get(cell.casefold(), np.nan) for cell in cells], dtype=float)
 
     def label_problems(self, target: str) -> list[str]:
         return [
             f"{self.table.source}, line {line}: '{cell}' in column '{target}' is no label. Write 1, 0 or nothing."
-            for line, cell in zip(self.table.lines, self.table.text(target), strict=True)
+            for line, cell in zip(self.table.lines, _with_signs_read(self.table.text(target)), strict=True)
             if cell.casefold() not in _YES_NO and not is_missing(cell)
         ]
 
@@ -144,36 +152,59 @@ def read_cohort(path: PathLike, encoding: str | None = None) -> Cohort:
     blank = [""] * len(table)
     columns = {
         name: table.text(name) if table.find(name) else blank
-        for name in (*names, *_PATH_COLUMNS, *_TYPED_NUMBERS, "injection_time")
+        for name in (*names, *_PATH_COLUMNS, *_TYPED_NUMBERS, "injection_time", "clinical_n")
     }
+    columns["eligible"] = _with_signs_read(columns["eligible"])
     numbers = {name: table.number_readings(name) for name in _TYPED_NUMBERS if table.find(name)}
     # Test cohorts that differ only in letter case are one cohort.
-    splits = {column_key(cell): cell for cell in reversed(columns["split"])} | _SPLITS
+    splits = {_spelling(cell): _SPLITS.get(column_key(cell), cell) for cell in reversed(columns["split"])}
     rows = (dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True))
-    return Cohort(path, table, [_case(row, path.absolute().parent, numbers, splits) for row in rows])
+    cases = [_case(row, path.absolute().parent, numbers, splits) for row in rows]
+    keep_inputs(file for case in cases for file in (case.ct, case.pet, case.roi) if file)
+    keep_inputs([path])
+    return Cohort(path, table, cases)
 
 
 def relative_path(path: Path | None, folder: Path) -> str:
     if path is None:
         return ""
     try:
-        return Path(os.path.relpath(path.resolve(), folder.resolve())).as_posix()
-    except ValueError:  # Another Windows drive
+        # A linked file keeps its own name, which says its format.
+        return Path(os.path.relpath(path.parent.resolve() / path.name, folder.resolve())).as_posix()
+    except (ValueError, OSError, RuntimeError):  # Another Windows drive, or no path at all
         return str(path)
 
 
-def _files_of(scan: Path | None) -> list[Path]:
-    if scan is None or not scan.exists():
-        return []
+def _files_of(scan: Path) -> list[Path]:
     if scan.is_dir():
         return [Path(folder, name) for folder, _, names in os.walk(scan) for name in names]
     # A file of a DICOM series, or a detached header, stands for its neighbours too.
-    return [scan] if scan.name.lower().endswith((".nii", ".gz", ".nrrd", ".mha")) else list(scan.parent.iterdir())
+    stands_alone = scan.name.lower().endswith((".nii", ".gz", ".nrrd", ".mha", ".json", ".acsv")) or not scan.exists()
+    return [scan] if stands_alone else list(scan.parent.iterdir())
 
 
-def _state(files: list[Path]) -> list[tuple[int, int]]:
-    stats = [file.stat() for file in files if not file.name.startswith(".") and file.is_file()]
+def _state(path: Path) -> list[tuple[int, int]]:
+    try:
+        stats = [file.stat() for file in _files_of(path) if not file.name.startswith(".") and file.is_file()]
+    except OSError:  # Reading the case will say why, in its own row.
+        return []
     return sorted((stat.st_size, stat.st_mtime_ns) for stat in stats)
+
+
+def _with_signs_read(cells: list[str]) -> list[str]:
+    """A dash means unknown, except in a column that writes positive as +."""
+    return ["0" if cell in ("-", "–", "−") else cell for cell in cells] if "+" in cells else cells
+
+
+def _spelling(split: str) -> str:
+    return re.sub(r"[\s_]+", "", split.casefold())
+
+
+def _clinical_n(cell: str) -> str | None:
+    stage = re.fullmatch(
+        r"(?:c?n)? ?(x|unknown|\+|[0-3](?:[abc]\d?|[.,]0+|[-–/](?:c?n)?[23])?)", cell.casefold() or "x"
+    )
+    return stage and {"0": "cN0", "1": "cN1", "+": "cN1", "2": "cN2-3", "3": "cN2-3"}.get(stage[1][0], "unknown")
 
 
 def _case(row: dict[str, str], folder: Path, numbers: dict[str, Any], splits: dict[str, str]) -> Case:
@@ -188,11 +219,16 @@ def _case(row: dict[str, str], folder: Path, numbers: dict[str, Any], splits: di
         problems.append(
             f"reference_standard is '{row['reference_standard']}'. Write {', '.join(REFERENCE_STANDARDS)} or nothing."
         )
+    clinical_n = _clinical_n(row["clinical_n"])
+    if clinical_n is None:
+        problems.append(f"clinical_n is '{row['clinical_n']}'. Write cN0, cN1, cN2, cN3 or nothing.")
     typed = {name: readings[row[name]] for name, readings in numbers.items() if row[name]}
     problems += [reading for reading in typed.values() if isinstance(reading, str)]
     if row["injection_time"]:
         typed["injection_time"] = row["injection_time"]
-    ct, pet, roi = (folder / row[name].replace("\\", "/") if row[name] else None for name in _PATH_COLUMNS)
+    # Windows' "Copy as path" adds quotation marks.
+    paths = (row[name].strip('"').replace("\\", "/") for name in _PATH_COLUMNS)
+    ct, pet, roi = (folder / path if path else None for path in paths)
     return Case(
         case_id,
         ct,
@@ -204,7 +240,8 @@ def _case(row: dict[str, str], folder: Path, numbers: dict[str, Any], splits: di
         typed=typed,
         patient_id=row["patient_id"],
         eligible={True: "yes", False: "no", None: "unknown"}[eligible],
-        split=splits[column_key(row["split"])] if row["split"] else "",
+        split=splits[_spelling(row["split"])] if row["split"] else "",
         reference_standard=standards.pop() if len(standards) == 1 else "",
+        clinical_n=clinical_n or "unknown",
         problems=tuple(problems),
     )

@@ -3,7 +3,9 @@
 `torch.load(weights_only=True)` refuses such checkpoints' other contents, and is unsafe in the torch that a Mac gets.
 """
 
+import io
 import pickle
+import pickletools
 import zipfile
 from collections import OrderedDict
 from pathlib import Path
@@ -58,16 +60,24 @@ def read_tensors(path: Path, entry: str) -> dict[str, np.ndarray]:
             index = next(member for member in archive.infolist() if member.filename.endswith("/data.pkl"))
             if index.file_size > _MAX_PICKLE_BYTES:
                 raise ValueError("its index is too large")
-            saved = _Unpickler(archive.open(index)).load()
+            saved = _unpickled(archive.read(index))
             tensors = saved.get(entry, saved)
             if sum(8 * np.prod(tensor.shape, dtype=float) for tensor in tensors.values()) > MAX_PART_BYTES:
                 raise ValueError("its network is too large")
             folder = index.filename.removesuffix("data.pkl")
             return {str(name): _array(archive, folder, tensor) for name, tensor in tensors.items()}
-    except PermissionError:
+    except (PermissionError, MemoryError):
         raise
     except Exception as error:  # A damaged pickle can raise anything.
         raise Refusal(f"{path} is damaged, or is not a checkpoint from torch 1.6 or later ({error!r}).") from error
+
+
+def _unpickled(content: bytes) -> Any:
+    # The unpickler would reserve memory for any length or memo number that a damaged file states.
+    for operation, number, _ in pickletools.genops(content):
+        if operation.name.endswith("PUT") and int(number or 0) > len(content):
+            raise ValueError("its index is not valid")
+    return _Unpickler(io.BytesIO(content)).load()
 
 
 def _array(archive: zipfile.ZipFile, folder: str, tensor: _Tensor) -> np.ndarray:
@@ -75,6 +85,8 @@ def _array(archive: zipfile.ZipFile, folder: str, tensor: _Tensor) -> np.ndarray
     dtype, member = np.dtype(_DTYPES[kind.__name__]), archive.getinfo(f"{folder}data/{key}")
     if member.file_size > MAX_PART_BYTES:
         raise ValueError("a tensor is too large")
+    last = tensor.offset + sum((side - 1) * stride for side, stride in zip(tensor.shape, tensor.strides, strict=True))
+    if min(tensor.offset, *tensor.shape, *tensor.strides, 0) < 0 or (last + 1) * dtype.itemsize > member.file_size:
+        raise ValueError("a tensor lies outside its storage")
     strides = [stride * dtype.itemsize for stride in tensor.strides]
-    # numpy checks that these lie inside the buffer.
     return np.ndarray(tensor.shape, dtype, archive.read(member), tensor.offset * dtype.itemsize, strides).copy()

@@ -8,11 +8,12 @@ from typing import TypeVar
 
 from lungrisk.dlnms.backends import core_count
 from lungrisk.dlnms.cohort import Case
-from lungrisk.errors import Refusal, explain
+from lungrisk.errors import CannotWrite, Refusal, explain
 
 Result = TypeVar("Result")
 
 _FEWEST_CASES_FOR_PROCESSES = 12  # Starting them takes as long as reading a few cases.
+_MOST_PROCESSES = 60  # Windows cannot wait for more.
 _IDLE_SECONDS = 10  # After which a reader ends, also when its parent was killed.
 
 
@@ -23,8 +24,10 @@ def each_case(task: Callable[[Case], Result], cases: Sequence[Case]) -> Iterator
         return
     from loky import get_reusable_executor
 
+    workers = min(core_count(), len(cases), _MOST_PROCESSES)
+
     def submit(case: Case) -> Future:
-        return get_reusable_executor(core_count(), timeout=_IDLE_SECONDS).submit(_attempt, task, case)
+        return get_reusable_executor(workers, timeout=_IDLE_SECONDS).submit(_attempt, task, case)
 
     def result(case: Case, future: Future) -> Result | Refusal:
         try:
@@ -39,7 +42,7 @@ def each_case(task: Callable[[Case], Result], cases: Sequence[Case]) -> Iterator
     try:
         for case in cases:
             pending.append((case, submit(case)))
-            if len(pending) > 2 * core_count():
+            if len(pending) > 2 * workers:
                 yield result(*pending.popleft())
         while pending:
             yield result(*pending.popleft())
@@ -51,6 +54,8 @@ def each_case(task: Callable[[Case], Result], cases: Sequence[Case]) -> Iterator
 def _attempt(task: Callable[[Case], Result], case: Case) -> Result | Refusal:
     try:
         return task(case)
+    except CannotWrite:  # It would be the same for every case.
+        raise
     except Exception as error:
         message = explain(error)
         if message is None:

@@ -10,7 +10,14 @@ from lungrisk.dlnms.calibration import calibrate_target
 from lungrisk.dlnms.cohort import TRAIN, VALID, Cohort
 from lungrisk.dlnms.model import Model
 from lungrisk.dlnms.model_file import save_model
-from lungrisk.dlnms.training.dataset import class_problems, patient_of, reason_to_leave_out, refuse_all
+from lungrisk.dlnms.training.dataset import (
+    LEFT_OUT,
+    class_problems,
+    patient_of,
+    reason_to_leave_out,
+    refuse_all,
+    repeat_problems,
+)
 from lungrisk.errors import Refusal
 from lungrisk.files import PathLike, check_writable
 
@@ -18,10 +25,15 @@ from lungrisk.files import PathLike, check_writable
 def calibrate(model: Model, cohort: Cohort, out: PathLike, overwrite: bool = False) -> None:
     """Uses the rows whose split is `valid` or empty: a network flatters its `train` rows, and test rows stay unseen."""
     check_writable(out, overwrite)
-    labels = np.column_stack([cohort.labels(target) for target in model.targets])
+    labels = np.column_stack([cohort.readable_labels(target) for target in model.targets])
+    problems = [problem for target in model.targets for problem in cohort.label_problems(target)]
+    problems += repeat_problems(cohort.cases)
+    # A patient's other cases go with the one that was learnt from or is kept for testing.
+    elsewhere = {patient_of(case, None): case.split for case in cohort.cases if case.split not in ("", VALID, LEFT_OUT)}
     left_out = {}
     for row, case in enumerate(cohort.cases):
-        other_split = case.split not in ("", VALID) and ("training case" if case.split == TRAIN else "test case")
+        split = elsewhere.get(patient_of(case, None), case.split)
+        other_split = split not in ("", VALID, LEFT_OUT) and ("training case" if split == TRAIN else "test case")
         if (
             reason := other_split
             or reason_to_leave_out(case, model.modalities)
@@ -29,7 +41,7 @@ def calibrate(model: Model, cohort: Cohort, out: PathLike, overwrite: bool = Fal
         ):
             left_out[row] = reason
     wanted = [row for row in range(len(cohort.cases)) if row not in left_out]
-    problems, scored, log_odds, patients, phantoms = [], [], [], [], False
+    scored, log_odds, patients, phantoms = [], [], [], False
     for done, (row, result) in enumerate(
         zip(wanted, assess_cases([cohort.cases[row] for row in wanted], model), strict=True), 1
     ):

@@ -11,6 +11,7 @@ import numpy as np
 from lungrisk.errors import Refusal
 
 MAX_SIDE_MM = 500.0
+_NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?")
 _PATIENT_AXES = ((1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0))
 _CORNER_SIGNS = np.array(list(itertools.product((-1.0, 1.0), repeat=3)))
 
@@ -44,12 +45,14 @@ class Box:
     @classmethod
     def parse(cls, text: str) -> "Box":
         """From `cx,cy,cz,sx,sy,sz`. Between semicolons or spaces, the numbers may have decimal commas."""
-        text = text.strip(" ()[]").replace("−", "-")
-        for separators in (r"[\s;]+", r"[\s;,]+"):
-            words = [word.strip(",").replace(",", ".") for word in re.split(separators, text) if word]
-            if len(words) == 6 and all(re.fullmatch(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", w) for w in words):
-                return cls([float(word) for word in words[:3]], [float(word) for word in words[3:]])
-        raise Refusal(f"'{text}' is not a box. Write six numbers in LPS mm: the centre, then the full size.")
+        groups = [group.strip(",") for group in re.split(r"[\s;()\[\]]+", text.replace("−", "-")) if group.strip(",")]
+        words = [group.replace(",", ".") for group in groups]
+        # Commas part the numbers only where they cannot be decimal marks: "1,5 2,5 3,5" is a point and no box.
+        if not all(map(_NUMBER.fullmatch, words)):
+            words = ",".join(groups).split(",")
+        if len(words) != 6 or not all(map(_NUMBER.fullmatch, words)):
+            raise Refusal(f"'{text}' is not a box. Write six numbers in LPS mm: the centre, then the full size.")
+        return cls([float(word) for word in words[:3]], [float(word) for word in words[3:]])
 
     @classmethod
     def upright(cls, center_lps_mm: Any, size_mm: Any, axes: Any) -> "Box":

@@ -58,7 +58,7 @@ def _add_case_options(parser: ArgumentParser, pet_required: bool = False) -> Non
         "--pet", type=Path, metavar="SCAN", required=pet_required, help="likewise; may be the CT's folder"
     )
     box = parser.add_mutually_exclusive_group(required=True)
-    box.add_argument("--box-lps", metavar="CX,CY,CZ,SX,SY,SZ", help="centre and full size in mm; write --box-lps=-1,…")
+    box.add_argument("--box-lps", metavar="CX,CY,CZ,SX,SY,SZ", help="centre and full size in LPS mm")
     box.add_argument("--roi", type=Path, metavar="FILE", help="a Slicer ROI, a label map, RTSTRUCT or DICOM SEG")
     parser.add_argument("--roi-name", metavar="NAME", help="which structure, where the file has several")
     _add_pet_options(parser)

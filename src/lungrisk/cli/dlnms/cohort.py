@@ -88,8 +88,10 @@ def _train(arguments: Namespace) -> Outcome:
     settings = Settings(Architecture(**chosen), tuple(arguments.targets), **options)
     cohort = read_cohort(arguments.cohort, arguments.encoding)
     check_writable(arguments.out, arguments.overwrite)
-    for name in ("report.html", "scores.csv") if arguments.report else ():
-        check_writable(arguments.report / name, arguments.overwrite)
+    if arguments.report:
+        from lungrisk.dlnms.validation import check_report_folder, validate
+
+        check_report_folder(arguments.report, arguments.overwrite)
 
     from lungrisk.dlnms.training.trainer import train
 
@@ -101,10 +103,12 @@ def _train(arguments: Namespace) -> Outcome:
         *wording.aligned(wording.card_facts(read_card(arguments.out))),
     ]
     if arguments.report:
-        from lungrisk.dlnms.validation import validate
-
-        options = {"device": arguments.device, "overwrite": arguments.overwrite}
-        result["report"] = validate(arguments.out, read_cohort(result["cohort"]), arguments.report, **options)["report"]
+        used = read_cohort(result["cohort"])
+        try:
+            found = validate(arguments.out, used, arguments.report, arguments.device, arguments.overwrite)
+        except Refusal as refusal:
+            raise Refusal(f"The model is saved as {arguments.out}, but its report is not. {refusal}") from refusal
+        result["report"] = found["report"]
         lines.append(f"Report: {result['report']}")
     return Outcome(result, "\n".join(lines))
 

@@ -41,7 +41,7 @@ class Study(ScoredTable):
         for row in np.flatnonzero(scored).tolist():
             if problems := self.cohort.cases[row].problems:
                 raise Refusal(f"{self.table.source}, line {self.table.lines[row]}: {' '.join(problems)}")
-        ineligible = np.array([case.eligible == "no" for case in self.cohort.cases])
+        ineligible = np.array([case.statement.eligibility == "no" for case in self.cohort.cases])
         self.leaked = self.held_out_but_learnt(self.roles) & ~ineligible
         self.left_out = {
             "not eligible": int(ineligible.sum()),

@@ -3,6 +3,7 @@
 import io
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -19,6 +20,7 @@ from lungrisk.errors import Refusal
 from lungrisk.files import to_json, write_file, write_files
 from lungrisk.imaging.box import Box
 
+_FORMAT = 1  # In each name, so that a cache from another version is made again.
 MAX_SHIFT_VOXELS = 3
 # However a plane is turned and shifted, its corners stay within this distance of the centre.
 _REACH_MM = (CUBE_SIDE / 2 * np.sqrt(2) + MAX_SHIFT_VOXELS * np.sqrt(3)) * VOXEL_MM
@@ -51,30 +53,34 @@ def prepare_crops(cases: Sequence[Case], modalities: Sequence[str], folder: Path
 
 
 def _prepare(case: Case, modalities: Sequence[str], folder: Path) -> Crop:
-    stem = folder / case.fingerprint()
+    stem = folder / f"{case.fingerprint()}-{_FORMAT}"
     record = stem.with_suffix(".json")
-    if not record.exists():
-        box = case.read_box()
-        reach = Box(box.center_lps_mm, [2 * _REACH_MM] * 3).corners()
-        scans = case.read_scans(np.vstack([reach, region_of(box)]))
-        lesion = examine(scans, box)
-        scans = {modality: scan.around(reach) for modality, scan in scans.items()}
-        check_scans(scans, box)
-        arrays = {"planes": np.stack([lesion.planes[modality] for modality in modalities])}
-        geometry = {}
-        for modality, scan in scans.items():
-            arrays[modality] = scan.voxels if scan.voxels.dtype == np.int16 else scan.voxels.astype(np.float32)
-            geometry[modality] = np.column_stack(
-                [np.linalg.inv(scan.index_to_lps[:3, :3]), scan.to_index(box.center_lps_mm)]
-            )
-        write_files({Path(f"{stem}.{name}.npy"): _npy_bytes(array) for name, array in arrays.items()}, overwrite=True)
-        fields = {
-            "offset_to_index": geometry,
-            "phantom": any(scan.facts.phantom for scan in scans.values()),
-            "patient_key": lesion.patient_key,
-            "other_tracer": lesion.other_tracer,
-        }
-        write_file(record, to_json(fields), overwrite=True)  # Last, so that it vouches for the arrays.
+    with suppress(OSError, ValueError, TypeError, EOFError):  # Absent or damaged, so it is made again.
+        crop = Crop(stem, **json.loads(record.read_bytes()))
+        for name in ("planes", *modalities):
+            crop.voxels(name)
+        return crop
+    box = case.read_box()
+    reach = Box(box.center_lps_mm, [2 * _REACH_MM] * 3).corners()
+    scans = case.read_scans(np.vstack([reach, region_of(box)]))
+    lesion = examine(scans, box)
+    scans = {modality: scan.around(reach) for modality, scan in scans.items()}
+    check_scans(scans, box)
+    arrays = {"planes": np.stack([lesion.planes[modality] for modality in modalities])}
+    geometry = {}
+    for modality, scan in scans.items():
+        arrays[modality] = scan.voxels if scan.voxels.dtype == np.int16 else scan.voxels.astype(np.float32)
+        geometry[modality] = np.column_stack(
+            [np.linalg.inv(scan.index_to_lps[:3, :3]), scan.to_index(box.center_lps_mm)]
+        )
+    write_files({Path(f"{stem}.{name}.npy"): _npy_bytes(array) for name, array in arrays.items()}, overwrite=True)
+    fields = {
+        "offset_to_index": geometry,
+        "phantom": any(scan.facts.phantom for scan in scans.values()),
+        "patient_key": lesion.patient_key,
+        "other_tracer": lesion.other_tracer,
+    }
+    write_file(record, to_json(fields), overwrite=True)  # Last, so that it vouches for the arrays.
     return Crop(stem, **json.loads(record.read_bytes()))
 
 

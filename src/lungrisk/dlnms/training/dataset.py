@@ -44,7 +44,7 @@ def chosen_targets(cohort: Cohort, named: Sequence[str], defaults: Sequence[str]
 
 
 def reason_to_leave_out(case: Case, modalities: Sequence[str]) -> str | None:
-    if case.eligible == "no":
+    if case.statement.eligibility == "no":
         return "not eligible"
     if case.reported_apart:
         return f"staged by {case.reference_standard}"
@@ -56,7 +56,13 @@ def reason_to_leave_out(case: Case, modalities: Sequence[str]) -> str | None:
 
 def patient_of(case: Case, patient_key: str | None) -> str:
     """The table's word, else the scan's own patient, else the scan itself, which may hold several lesions."""
-    return f"id {case.patient_id}" if case.patient_id else f"scan {patient_key or case.pet or case.ct}"
+    # The panel saves the scan's key as the patient_id, so the two are not told apart.
+    return case.patient_id.casefold() or patient_key or str(case.pet or case.ct)
+
+
+def repeat_problems(cases: Sequence[Case]) -> list[str]:
+    repeats = Counter(case.case_id for case in cases if case.case_id)
+    return [f"The case_id '{name}' is on {count} rows." for name, count in repeats.items() if count > 1]
 
 
 def refuse_all(cohort: Cohort, problems: Sequence[str]) -> None:
@@ -84,8 +90,7 @@ def class_problems(target: str, part: str, labels: np.ndarray, patients: np.ndar
 def load_dataset(cohort: Cohort, targets: list[str], settings: Settings, cache: Path) -> Dataset:
     cases = cohort.cases
     problems = [problem for target in targets for problem in cohort.label_problems(target)]
-    repeats = Counter(case.case_id for case in cases)
-    problems += [f"The case_id '{name}' is on {count} rows." for name, count in repeats.items() if count > 1]
+    problems += repeat_problems(cases)
     labels = np.column_stack([cohort.readable_labels(target) for target in targets])
     left_out = {}
     for row, case in enumerate(cases):

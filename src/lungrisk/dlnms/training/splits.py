@@ -35,12 +35,12 @@ def complete_splits(
     """A split for every case. Given ones stay, except that validation is drawn from `train` if there is none."""
     known = {patient: split for patient, split in zip(patients, given, strict=True) if split}
     splits = np.array([known.get(patient, "") for patient in patients], dtype=object)
-    open_cases = (splits == "") | ((splits == TRAIN) & (VALID not in known.values()))
-    if open_cases.any():
-        valid_fraction *= VALID not in known.values()
-        shares = [valid_fraction, test_fraction, 1 - valid_fraction - test_fraction]
-        parts = deal(patients[open_cases], labels[open_cases], shares, seed)
-        splits[open_cases] = np.array([VALID, TEST, TRAIN], dtype=object)[parts]
+    valid_fraction *= VALID not in known.values()
+    for cases, test_share in ((splits == "", test_fraction), (splits == TRAIN, 0)):
+        if cases.any():
+            shares = [valid_fraction, test_share, 1 - valid_fraction - test_share]
+            parts = deal(patients[cases], labels[cases], shares, seed)
+            splits[cases] = np.array([VALID, TEST, TRAIN], dtype=object)[parts]
     return splits
 
 

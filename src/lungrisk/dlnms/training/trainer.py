@@ -23,10 +23,10 @@ from lungrisk.dlnms.training.pretrained import imagenet_weights, load_trunks
 from lungrisk.dlnms.training.settings import Settings
 from lungrisk.dlnms.training.splits import TEST, deal
 from lungrisk.dlnms.training.steps import gains_from_bfloat16, steps_an_epoch
-from lungrisk.errors import Refusal
-from lungrisk.files import PathLike, check_writable, to_json
+from lungrisk.errors import CannotWrite, Refusal
+from lungrisk.files import PathLike, atomic_path, check_writable, to_json
 from lungrisk.stats.roc import auc_interval
-from lungrisk.tables import write_table
+from lungrisk.tables import csv_bytes
 
 
 def splits_path(model: PathLike) -> Path:
@@ -41,7 +41,14 @@ def train(cohort: Cohort, out: PathLike, settings: Settings, overwrite: bool = F
     out = check_writable(out, overwrite)
     check_writable(splits_path(out), overwrite)
     with joined(settings.device) as cluster, torch.backends.cudnn.flags(enabled=True, deterministic=True):
-        run = _Run(cohort, settings, cluster, work=out.with_name(f"{out.name}.unfinished"))
+        work = out.with_name(f"{out.name}.unfinished")
+        try:
+            run = _Run(cohort, settings, cluster, work)
+        except Refusal as refusal:
+            # A run that never began leaves no patients' images behind.
+            if not isinstance(refusal, CannotWrite) and cluster.local_rank == 0 and not any(work.glob("*.checkpoint")):
+                shutil.rmtree(work, ignore_errors=True)
+            raise
         for target in range(len(run.data.targets)):
             run.cross_validate(target)
             run.train_target(target)
@@ -58,6 +65,9 @@ class _Run:
         self.start = StoredModel(settings.start) if settings.start else None
         self.settings = settings = replace(settings, architecture=self.start.architecture) if self.start else settings
         targets = chosen_targets(cohort, settings.targets, list(self.start.targets) if self.start else DEFAULT_TARGETS)
+        if self.start and len(self.start.targets) > 1 and (new := set(targets) - set(self.start.targets)):
+            known = ", ".join(self.start.targets)
+            raise Refusal(f"{self.start.path} has no network for {min(new)}. Its targets are {known}.")
         with cluster.one_a_machine_first():
             self.data = data = load_dataset(cohort, targets, settings, settings.cache or work)
             backbone = settings.architecture.backbone
@@ -145,8 +155,9 @@ class _Run:
             "validation": self.figures,
         }
         parts = model_parts(settings.architecture, self.weights)
-        write_table(splits_path(out), *self.cohort.with_columns(self._added_columns(), out), overwrite)
-        save_model(out, settings.architecture, self.entries, card, parts, overwrite)
+        with atomic_path(splits_path(out), overwrite) as scratch:  # It appears only if its model does.
+            scratch.write_bytes(csv_bytes(*self.cohort.with_columns(self._added_columns(), out)))
+            save_model(out, settings.architecture, self.entries, card, parts, overwrite)
         return {
             "model": out,
             "cohort": splits_path(out),
@@ -235,8 +246,6 @@ class _Run:
     def _starting_network(self, target: str, task: Task) -> Network:
         if self.start:
             known = list(self.start.targets)
-            if target not in known and len(known) > 1:
-                raise Refusal(f"{self.start.path} has no network for {target}. Its targets are {', '.join(known)}.")
             return stored_network(self.start, target if target in known else known[0])
         torch.manual_seed(self.settings.seed * 10_000 + task.number)
         network = Network(self.settings.architecture)
