@@ -88,7 +88,7 @@ def run(scratch: Path) -> None:
             Stepper(Network(Architecture()), ["pet", "ct"], Cluster(device), mixed),
             np.random.default_rng(0),
         )
-        rate = samples_a_second(lambda: stepper.step(crops, LABELS, 1e-3, random), 6, 2)  # noqa: B023
+        rate = samples_a_second(lambda: stepper.step(crops, LABELS, 1e-3, random), 8, 8)  # noqa: B023
         rows.append([f"LungRisk, {'bfloat16' if mixed else 'fp32'}", rate, rate / baseline])
     print_table([f"On {device}", "Samples a second", "Ratio"], rows)
 
