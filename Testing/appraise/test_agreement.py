@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from scipy import stats
 
@@ -16,10 +16,10 @@ pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning:pingouin")
 
 def pingouin_icc(table):
     pingouin = pytest.importorskip("pingouin")
-    pingouin.options["round.column.CI95"] = None
+    pingouin.options.update({"round.column.CI95": None, "round.column.CI95%": None})  # Its name before 0.6
     long = pd.DataFrame(table).stack().rename_axis(["subject", "judge"]).reset_index(name="score")
     row = pingouin.intraclass_corr(long, "subject", "judge", "score").iloc[1]
-    return pytest.approx([row["ICC"], *row["CI95"]], abs=1e-9)
+    return pytest.approx([row["ICC"], *row.filter(like="CI95").item()], abs=1e-9)
 
 
 def flat(found):
@@ -39,7 +39,9 @@ def test_icc_matches_pingouin(seed, subjects, raters, spread):
     table = (
         chance.normal(0, spread, (subjects, 1)) + chance.normal(size=raters) + chance.normal(size=(subjects, raters))
     )
-    assert flat(icc_2_1(table)._asdict()) == pingouin_icc(table)
+    found = icc_2_1(table)
+    assume(found.ci or found.icc > 0)  # A negative ICC may leave no degrees of freedom for an interval.
+    assert flat(found._asdict()) == pingouin_icc(table)
 
 
 @pytest.mark.parametrize(
@@ -127,7 +129,8 @@ def test_the_supplements_powers(lungrisk):
 def test_powers_match_plain_simulations():
     chance = np.random.default_rng(1)
     pairs = chance.multivariate_normal([0, 0], [[1, 0.53], [0.53, 1]], (20_000, 28))
-    rejected = stats.pearsonr(*stats.rankdata(pairs, axis=1).transpose(2, 0, 1), axis=1).pvalue < 0.05
+    rho = stats.zscore(stats.rankdata(pairs, axis=1), axis=1).prod(axis=2).mean(axis=1)
+    rejected = np.abs(rho) * np.sqrt(26 / (1 - rho**2)) > stats.t.isf(0.025, 26)
     assert spearman_power(28, 0.53, pearson=True) == pytest.approx(rejected.mean(), abs=0.015)
     ratings = chance.normal(0, 0.45**0.5, (20, 1, 20_000)) + chance.normal(0, 0.55**0.5, (20, 3, 20_000))
     assert icc_power(20, 0.45, ratings=3) == pytest.approx((stats.f_oneway(*ratings).pvalue < 0.05).mean(), abs=0.01)

@@ -32,10 +32,25 @@ def read(tmp_path):
         "Lung cohort,,\n,,\n" + CLEAN,
         "#a,b,c\n#d,e,f\n" + CLEAN,
         CLEAN.replace("008", "id,name,size\n008"),
+        f"```csv\n{CLEAN}```\n",
+        CLEAN + "Total,,21.5\n,Mean:,10.75\n",
     ],
 )
 def test_a_file_as_people_save_it_reads_like_the_clean_one(read, content):
     assert read(content).columns == COLUMNS
+
+
+@pytest.mark.parametrize("last", ["Total,Ann,1", "Total,,1\nTotal,,2", "009,,1"])
+def test_a_last_row_that_may_be_a_case_stays(read, last):
+    assert len(read(CLEAN + last)) == 3 + last.count("\n")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("name", ["肺 cohort", "Größe", "é", "№ 1 ℃"])
+def test_unicode_among_numbers_and_paths_is_not_taken_for_another_encoding(read, encoding, name):
+    rows = [f'a-{row},../{name}/a-{row}/ct.nii.gz,"-90.5,0.4,{row},30,30,30",{"cN" * (row % 2)}' for row in range(9)]
+    table = read("\r\n".join(["id,ct,box,n", *rows]).encode(encoding))
+    assert (table.columns["id"][0], table.text("ct")[0]) == ("a-0", f"../{name}/a-0/ct.nii.gz")
 
 
 def test_gzip_and_a_header_given_from_outside(read):
@@ -111,11 +126,11 @@ def test_text_survives_writing_and_reading(tmp_path_factory, cells):
     assert read_table(path, expected=["text"]).text("text") == cells
 
 
-@pytest.mark.parametrize("name", ["a.csv", "a.xlsx"])
+@pytest.mark.parametrize("name", ["a.csv", "a.xlsx", "a.tsv", "a.csv.gz"])
 def test_a_formula_stays_text(tmp_path, name):
     path = write_table(tmp_path / name, ["case", "value"], [["=1+1", -1.5], ["b", math.nan]])
     assert read_table(path).columns == {"case": ["=1+1", "b"], "value": ["-1.5", ""]}
-    assert name == "a.xlsx" or b"'=1+1,-1.5" in path.read_bytes()
+    assert name != "a.csv" or b"'=1+1,-1.5" in path.read_bytes()
 
 
 @given(st.binary(max_size=200) | st.text('ab1,;"\t\r\n #', max_size=60).map(str.encode))

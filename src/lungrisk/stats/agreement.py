@@ -56,7 +56,7 @@ def icc_2_1(ratings: ArrayLike) -> Icc:
         f_low, f_high = special.fdtri([n - 1, freedom], [freedom, n - 1], _CONFIDENCE_TAIL)
         low = n * (subjects - f_low * error) / (f_low * spread + n * subjects)
         high = n * (f_high * subjects - error) / (spread + n * f_high * subjects)
-    has_interval = subjects > 1e-12 * variance and np.isfinite([low, high]).all()
+    has_interval = subjects > 1e-12 * variance and np.isfinite([low, high]).all() and low <= icc <= high
     return Icc(float(icc), (float(low), float(high)) if has_interval else None)
 
 

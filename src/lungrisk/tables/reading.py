@@ -20,6 +20,7 @@ MAX_FILE_BYTES = 1 << 30
 MAX_WORKBOOK_CELLS = 20_000_000
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
 _SEPARATORS = ",;\t|"
+_SUMMARIES = ("total", "totals", "grandtotal", "sum", "mean", "average", "median", "合计", "总计")
 _HEAD_ROWS = 60
 _BLOCK_ROWS = 500
 _BLOCK_CHARACTERS = 1 << 20
@@ -32,9 +33,10 @@ def read_text(path: PathLike, encoding: str | None = None) -> str:
     from charset_normalizer import from_bytes
 
     encodings = [encoding] if encoding else ["utf_8", "utf_16", "cp1252"]
-    oddness = 100 if encoding else 0.2  # An encoding that the user named is not second-guessed.
-    decoded = from_bytes(_content(path), cp_isolation=encodings, threshold=oddness, preemptive_behaviour=False).best()
-    if decoded is None:
+    readings = from_bytes(_content(path), cp_isolation=encodings, threshold=100, preemptive_behaviour=False)
+    # The library's own ranking is for prose, and takes valid UTF-8 that is full of numbers for Windows-1252.
+    decoded = min(readings, key=lambda reading: reading.encoding == "cp1252", default=None)
+    if decoded is None or (not encoding and decoded.encoding == "cp1252" and decoded.chaos >= 0.2):
         raise Refusal(f"{path} is not text in {' or '.join(encodings)}. Name its encoding with --encoding.")
     return str(decoded)
 
@@ -218,11 +220,24 @@ def _tabulate(rows: Iterator[Row], keys: set[str], source: str, given_header: Se
         flat = list(map(clean, itertools.chain.from_iterable(even)))
         for at, cells in enumerate(cells_by_position):
             cells += flat[at::width]
+    while len(lines) > 1 and _ends_in_a_footer(cells_by_position):
+        lines.pop()
+        for cells in cells_by_position:
+            cells.pop()
     columns: dict[str, list[str]] = {}
     for at, (heading, cells) in enumerate(zip(map(clean, header), cells_by_position, strict=True)):
         if (heading or any(cells)) and columns.setdefault(heading or f"column {at + 1}", cells) != cells:
             raise Refusal(f"{source} has two different columns named '{heading}'. Rename one.")
     return Table(columns, lines, source)
+
+
+def _ends_in_a_footer(columns: list[list[str]]) -> bool:
+    """Whether the last row closes a Markdown block, or is a spreadsheet's totals: a word used once, then numbers."""
+    first, *others = [cells for cells in columns if cells[-1]] or [[""]]
+    if not others:
+        return first[-1] == "```"
+    only_numbers = all(re.fullmatch(r"[\d\s.,'’%+\-−–]+", cells[-1]) for cells in others)
+    return only_numbers and column_key(first[-1]) in _SUMMARIES and first.count(first[-1]) == 1
 
 
 def _fitted(cells: list[str], width: int, line: int, source: str) -> list[str]:

@@ -1,6 +1,7 @@
 """CSV and Excel output in which users' text stays text."""
 
 import csv
+import gzip
 import io
 import itertools
 import math
@@ -19,16 +20,17 @@ Rows = Iterable[Sequence[Any]]
 
 
 def write_table(path: PathLike, header: Sequence[str], rows: Rows, overwrite: bool = False) -> Path:
-    """Write a workbook if the name ends in .xlsx, else CSV."""
-    is_workbook = Path(path).suffix.lower() == ".xlsx"
-    return write_file(
-        path, xlsx_bytes({"Table": (header, rows)}) if is_workbook else csv_bytes(header, rows), overwrite
-    )
+    """Write CSV, unless the name ends in .xlsx, .tsv or .gz."""
+    name = Path(path).name.lower()
+    if name.endswith(".xlsx"):
+        return write_file(path, xlsx_bytes({"Table": (header, rows)}), overwrite)
+    content = csv_bytes(header, rows, "\t" if name.endswith((".tsv", ".tsv.gz")) else ",")
+    return write_file(path, gzip.compress(content, 1, mtime=0) if name.endswith(".gz") else content, overwrite)
 
 
-def csv_bytes(header: Sequence[str], rows: Rows) -> bytes:
+def csv_bytes(header: Sequence[str], rows: Rows, separator: str = ",") -> bytes:
     text = io.StringIO()
-    writer = csv.writer(text)
+    writer = csv.writer(text, delimiter=separator)
     writer.writerow(map(_csv_cell, header))
     remaining = iter(rows)
     while block := [tuple(row) for row in itertools.islice(remaining, _BLOCK_ROWS)]:

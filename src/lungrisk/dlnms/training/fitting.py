@@ -133,10 +133,12 @@ def _save(path: Path, stepper: Stepper, result: Fit, finished: bool) -> None:
 
 
 def _restore(stepper: Stepper, saved: bytes | None) -> Fit:
-    if saved is None:
+    try:
+        tensors = safetensors.torch.load(saved or b"")
+    except safetensors.SafetensorError:  # None yet, or a damaged one. Starting again gives the same network.
         return Fit()
     groups: dict[str, dict[str, Tensor]] = {}
-    for key, tensor in safetensors.torch.load(saved).items():
+    for key, tensor in tensors.items():
         group, name = key.split("/")
         groups.setdefault(group, {})[name] = tensor
     if "network" in groups:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from lungrisk import progress
+from lungrisk import __version__, progress
 from lungrisk.dlnms.calibration import MIN_HELD_OUT_POSITIVES, calibrate_target, performance, sigmoid, why_unearned
 from lungrisk.dlnms.cohort import DEFAULT_TARGETS, TRAIN, VALID, Cohort
 from lungrisk.dlnms.export import model_parts, stored_network, weights_bytes
@@ -233,9 +233,8 @@ class _Run:
     def _fit(self, target: int, fold: int) -> Network:
         task = self._task(target, fold)
         cases = [([crop.stem.name for crop in part.crops], part.labels) for part in (task.train, task.valid)]
-        identity = to_json(
-            [self._recipe(), asdict(self.settings.architecture), self.cluster.batch_size, task.number, cases]
-        )
+        recipe = [__version__, self._recipe(), asdict(self.settings.architecture), self.cluster.batch_size]
+        identity = to_json([recipe, task.number, cases])
         checkpoint = self.work / f"{hashlib.sha256(identity.encode()).hexdigest()[:32]}.checkpoint"
         network = self._starting_network(self.data.targets[target], task)
         result = fit(network, task, self.settings, self.cluster, checkpoint, self.pace)
