@@ -1,6 +1,7 @@
 """The model file: a zip of one JSON manifest and named binary parts, with checksums and no pickle."""
 
 import hashlib
+import io
 import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -8,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from lungrisk.errors import Refusal
-from lungrisk.files import PathLike, atomic_path, parse_stamped, stamp, to_json
+from lungrisk.files import PathLike, parse_stamped, stamp, to_json, write_file
 
 MODEL_SUFFIX = ".lrmodel"
 MAX_PART_BYTES = 2 << 30
@@ -23,15 +24,21 @@ def save_model(
     parts: Mapping[str, bytes],
     overwrite: bool = False,
 ) -> None:
+    write_file(path, packed(kind, version, description, parts), overwrite)
+
+
+def packed(kind: str, version: int, description: Mapping[str, Any], parts: Mapping[str, bytes]) -> bytes:
     manifest = {
         **stamp(kind, version),
         "description": description,
         "parts": {name: hashlib.sha256(content).hexdigest() for name, content in parts.items()},
     }
     manifest["checksum"] = _checksum(manifest)
-    with atomic_path(path, overwrite) as scratch, zipfile.ZipFile(scratch, "w") as archive:
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w") as archive:
         for name, content in {_MANIFEST: to_json(manifest, indent=1).encode(), **parts}.items():
             archive.writestr(zipfile.ZipInfo(name), content)  # A fixed date, so equal models are equal files.
+    return file.getvalue()
 
 
 class ModelFile:

@@ -22,8 +22,10 @@ Findings = Iterator[tuple[str, str, str]]  # A question's key, its answer, and t
 def appraise_run(path: PathLike, rater: str = RUN_RATER, study: str | None = None) -> Review:
     """A review of one study. `path` is a run.json or the folder that holds it."""
     path = Path(path, "run.json") if Path(path).is_dir() else Path(path)
-    if not path.is_file() or path.stat().st_size > MAX_RUN_BYTES:
+    if not path.is_file():
         raise Refusal(f"There is no run.json at {path}. 'dlnms evaluate' and 'survival evaluate --out' write one.")
+    if path.stat().st_size > MAX_RUN_BYTES:
+        raise Refusal(f"{path} is over the limit of {MAX_RUN_BYTES >> 20} MiB for a run.json.")
     run = parse_stamped(path.read_bytes(), "run", 1, path)
     try:
         findings = [finding for rule in _RULES for finding in rule(run)]

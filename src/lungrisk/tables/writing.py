@@ -7,6 +7,7 @@ import itertools
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -57,13 +58,20 @@ def xlsx_bytes(sheets: Mapping[str, tuple[Sequence[str], Rows]]) -> bytes:
         return text
 
     workbook = Workbook(write_only=True)
-    for name, (header, rows) in sheets.items():
-        sheet = workbook.create_sheet(name)
-        sheet.freeze_panes = "A2"
-        for row in (header, *rows):
-            sheet.append([cell(sheet, value) for value in row])
     content = io.BytesIO()
-    workbook.save(content)
+    try:
+        for name, (header, rows) in sheets.items():
+            sheet = workbook.create_sheet(name)
+            sheet.freeze_panes = "A2"
+            for row in (header, *rows):
+                sheet.append([cell(sheet, value) for value in row])
+        workbook.save(content)
+    finally:
+        # Sheets go through temporary files. On a full disk, each one left open would print a traceback at exit.
+        for sheet in workbook.worksheets:
+            for stream in filter(None, (sheet._rows, sheet._writer)):
+                with suppress(Exception):
+                    stream.close()
     return content.getvalue()
 
 

@@ -1,7 +1,6 @@
 """The clinical benchmark of the paper's Method 9: a logistic model that is fitted, saved and used to score."""
 
 import datetime
-import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -15,7 +14,7 @@ from lungrisk.errors import Refusal
 from lungrisk.files import PathLike, check_writable
 from lungrisk.stats.logistic import expit, fit_logistic, is_full_rank
 from lungrisk.stats.roc import youden_cutoff
-from lungrisk.store import MODEL_SUFFIX, ModelFile, save_model
+from lungrisk.store import MODEL_SUFFIX, ModelFile, packed
 from lungrisk.tables import Table, read_table, write_table
 
 FILE_NAME = f"clinical-model{MODEL_SUFFIX}"
@@ -99,9 +98,7 @@ def apply_equation(equation: Equation, table: Table) -> tuple[np.ndarray, dict[i
 
 def model_bytes(equations: Mapping[str, Equation], synthetic: bool) -> bytes:
     description = {"targets": equations, "synthetic": synthetic, "date": datetime.date.today().isoformat()}
-    with tempfile.TemporaryDirectory() as scratch:
-        save_model(Path(scratch, FILE_NAME), _KIND, _VERSION, description, {})
-        return Path(scratch, FILE_NAME).read_bytes()
+    return packed(_KIND, _VERSION, description, {})
 
 
 def score_clinical(
