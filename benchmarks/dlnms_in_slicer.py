@@ -51,7 +51,7 @@ def measure(folder: str, model: str, *centre: str) -> dict[str, float]:
         lambda: logic.fitBox(FLIP * box.center_lps_mm, fitted.append, fitted.append), lambda: fitted and shown()
     )
     times["Grad-CAM"] = milliseconds(lambda: ui.gradcamBox.activated(1))
-    times["MTV"] = milliseconds(ui.mtvBox.click)
+    times["MTV"] = milliseconds(ui.mtvBox.click, lambda: not logic.worker.busy)
     times["0.6 mm volumes"] = milliseconds(ui.cubesButton.click)
     report = Path(folder, "report")
     times["Report"] = milliseconds(lambda: panel.case.writeReport(report), lambda: not logic.worker.busy)

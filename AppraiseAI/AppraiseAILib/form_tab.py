@@ -7,11 +7,11 @@ import slicer
 from slicer.i18n import tr as _
 
 from AppraiseAILib.chart import DomainChart
-from AppraiseAILib.parts import Tab, Typing, addLabel, addShortcut, boldened, delayed, setColumns
+from AppraiseAILib.parts import Tab, Typing, addLabel, addShortcut, setColumns
 from lungrisk.appraise.review import Evidence
 from lungrisk.appraise.rubric import ITEMS, QUESTIONS
 from lungrisk.appraise.scoring import ITEM_MAXIMA, contradictions
-from lungrisk.workstation.widgets import Notice, plainToolTip, silently
+from lungrisk.workstation.widgets import Notice, boldened, delayed, plainToolTip, silently
 
 if TYPE_CHECKING:
     from AppraiseAILib.widget import AppraiseAIWidget
@@ -42,7 +42,7 @@ class FormTab(Tab):
             button.checkable = True
             button.focusPolicy = qt.Qt.NoFocus  # The keys stay with the list.
             button.setSizePolicy(qt.QSizePolicy.Ignored, qt.QSizePolicy.Fixed)
-            self.onClick(button, lambda at=at: self._toggle(at))  # type: ignore[misc]
+            panel.onClick(button, lambda at=at: self._toggle(at))  # type: ignore[misc]
             addShortcut(ui.questionList, str(at + 1), lambda at=at: self._typeOption(at))  # type: ignore[misc]
         for keys, value in {"Y": "yes", "N": "no", "A": "not_applicable", "Del": None, "Backspace": None}.items():
             addShortcut(ui.questionList, keys, lambda value=value: self._type(value))  # type: ignore[misc]

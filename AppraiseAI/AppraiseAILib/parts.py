@@ -5,14 +5,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import qt
-import slicer
 from slicer.i18n import tr as _
 
 from lungrisk.appraise.review_file import SUFFIX
 from lungrisk.errors import Refusal
 from lungrisk.workstation.dialogs import askWhereToSave
-from lungrisk.workstation.installer import ensurePackages
-from lungrisk.workstation.widgets import plainLabel, plainToolTip
+from lungrisk.workstation.widgets import boldened, delayed, plainLabel, plainToolTip
 
 if TYPE_CHECKING:
     from AppraiseAILib.widget import AppraiseAIWidget
@@ -32,9 +30,6 @@ class Tab:
 
     def refresh(self) -> None:
         raise NotImplementedError
-
-    def onClick(self, button: Any, action: Callable[[], object]) -> None:
-        button.connect("clicked()", lambda: self.panel.act(action))
 
     def folder(self) -> Path:
         return self.logic.file.path.parent if self.logic.file else Path.home()
@@ -68,27 +63,12 @@ class Typing:
         self._pause.start()
 
 
-def delayed(parent: Any, milliseconds: int, action: Callable[[], object]) -> Any:
-    """A timer that acts once, this long after it was last started."""
-    timer = qt.QTimer(parent)
-    timer.setSingleShot(True)
-    timer.interval = milliseconds
-    timer.connect("timeout()", action)
-    return timer
-
-
 def addLabel(layout: Any, text: str = "", bold: bool = False) -> Any:
     label = plainLabel(text)
     if bold:
         label.font = boldened(label.font)
     layout.addWidget(label)
     return label
-
-
-def boldened(font: Any) -> Any:
-    font = qt.QFont(font)
-    font.setBold(True)
-    return font
 
 
 def addShortcut(widget: Any, keys: Any, action: Callable[[], object], children: bool = False) -> None:
@@ -109,12 +89,6 @@ def setColumns(tree: Any, headings: Sequence[str], widest: Sequence[str], stretc
         tree.setColumnWidth(column, max(map(tree.fontMetrics().horizontalAdvance, (heading, sample))) + 16)
 
 
-def askForFiles(title: str, folder: Path, kinds: str) -> list[str]:
-    return list(
-        qt.QFileDialog.getOpenFileNames(slicer.util.mainWindow(), title, str(folder), f"{kinds};;{_('All files')} (*)")
-    )
-
-
 def askForNewReview(title: str, proposal: Path) -> Path | None:
     """A review is months of work, so nothing in the panel ever replaces one."""
     path = askWhereToSave(title, proposal.with_name(proposal.name + SUFFIX), REVIEW_FILES, mayReplace=False)
@@ -123,8 +97,3 @@ def askForNewReview(title: str, proposal: Path) -> Path | None:
             _("{path} already exists, and a review is never replaced. Choose another name.").format(path=path)
         )
     return path
-
-
-def ensureReaders(paths: Sequence[Any]) -> None:
-    if any(Path(path).suffix.lower() in (".xlsx", ".xlsm") for path in paths):
-        ensurePackages(_("Reading Excel files"), "openpyxl")

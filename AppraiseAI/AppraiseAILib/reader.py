@@ -8,10 +8,11 @@ import slicer
 from slicer.i18n import tr as _
 
 from AppraiseAILib.page_view import Corners, PageView
-from AppraiseAILib.parts import addLabel, askForFiles, delayed
+from AppraiseAILib.parts import addLabel
 from lungrisk.appraise.rubric import QUESTIONS
+from lungrisk.workstation.dialogs import askForFiles
 from lungrisk.workstation.installer import ensurePackages, packagesReady
-from lungrisk.workstation.widgets import Notice, silently
+from lungrisk.workstation.widgets import Notice, delayed, silently
 
 if TYPE_CHECKING:
     from AppraiseAILib.widget import AppraiseAIWidget
@@ -41,10 +42,10 @@ class Reader:
         self.heading = addLabel(ui.headingArea.layout(), bold=True)
         ui.zoomBox.addItems([_("Fit"), *(f"{zoom:.0%}" for zoom in _ZOOMS[1:])])
 
-        ui.attachButton.connect("clicked()", lambda: panel.act(self._chooseDocuments))
-        ui.detachButton.connect("clicked()", lambda: panel.act(self._detach))
-        ui.installButton.connect("clicked()", lambda: panel.act(self._install))
-        ui.quoteButton.connect("clicked()", lambda: panel.act(self._attachQuote))
+        panel.onClick(ui.attachButton, self._chooseDocuments)
+        panel.onClick(ui.detachButton, self._detach)
+        panel.onClick(ui.installButton, self._install)
+        panel.onClick(ui.quoteButton, self._attachQuote)
         ui.documentBox.connect("activated(int)", lambda document: self._goTo(document, 1))
         ui.pageBox.connect("valueChanged(int)", lambda _page: self._render(0.0))
         ui.previousButton.connect("clicked()", lambda: self._turn(-1))

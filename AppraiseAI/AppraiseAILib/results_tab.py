@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Any
 import qt
 from slicer.i18n import tr as _
 
-from AppraiseAILib.parts import Tab, addLabel, ensureReaders, setColumns
+from AppraiseAILib.parts import Tab, addLabel, setColumns
 from lungrisk.appraise import summaries
 from lungrisk.report import PAGE_NAME, shown
 from lungrisk.workstation.dialogs import askForFile, askForReportFolder, askWhereToSave
-from lungrisk.workstation.installer import ensurePackages
+from lungrisk.workstation.installer import ensureExcelSupport, ensurePackages
 from lungrisk.workstation.widgets import openInBrowser, plainToolTip, silently
 
 if TYPE_CHECKING:
@@ -23,11 +23,11 @@ class ResultsTab(Tab):
         self.caption = addLabel(ui.captionArea.layout())
         self._computedFrom: object = None
         self._measures: list[tuple[str, str]] = []
-        self.onClick(ui.computeButton, self._compute)
-        self.onClick(ui.powerButton, self._computePower)
-        self.onClick(ui.reportButton, self._chooseReport)
-        self.onClick(ui.exportButton, self._chooseExport)
-        self.onClick(ui.formButton, self._chooseForm)
+        panel.onClick(ui.computeButton, self._compute)
+        panel.onClick(ui.powerButton, self._computePower)
+        panel.onClick(ui.reportButton, self._chooseReport)
+        panel.onClick(ui.exportButton, self._chooseExport)
+        panel.onClick(ui.formButton, self._chooseForm)
 
     def refresh(self) -> None:
         review = self.logic.review
@@ -53,7 +53,7 @@ class ResultsTab(Tab):
         self.panel.run(self.logic.reviewCommand("report", f"--out={folder}", *["--overwrite"] * overwrite), finish)
 
     def export(self, path: Any, blankForm: Any = None) -> None:
-        ensureReaders([path])
+        ensureExcelSupport(path)
 
         def finish(result: dict[str, Any]) -> None:
             self.panel.notice.inform(" ".join([_("Wrote {path}.").format(path=result["file"]), *result["caveats"]]))

@@ -7,13 +7,14 @@ import qt
 import slicer
 from slicer.i18n import tr as _
 
-from AppraiseAILib.parts import IMPORT_FILES, Tab, addLabel, askForFiles, boldened, ensureReaders, setColumns
+from AppraiseAILib.parts import IMPORT_FILES, Tab, addLabel, setColumns
 from lungrisk.appraise.advice import gaps
 from lungrisk.appraise.review import Study, bare_doi, year_in
 from lungrisk.appraise.rubric import EXPERT_CRITERIA, EXPERT_SCALE, QUESTIONS
 from lungrisk.errors import Refusal
-from lungrisk.workstation.dialogs import askForFile
-from lungrisk.workstation.widgets import plainToolTip, silently
+from lungrisk.workstation.dialogs import askForFile, askForFiles, confirm
+from lungrisk.workstation.installer import ensureExcelSupport
+from lungrisk.workstation.widgets import boldened, plainToolTip, silently
 
 if TYPE_CHECKING:
     from AppraiseAILib.widget import AppraiseAIWidget
@@ -29,15 +30,15 @@ class StudiesTab(Tab):
         ui.studyList.connect("itemSelectionChanged()", self._onRowChosen)
         ui.studyList.connect("itemActivated(QTreeWidgetItem*,int)", lambda *_row: panel.act(self._appraise))
         ui.filterEdit.connect("textChanged(QString)", lambda _text: self.refresh())
-        self.onClick(ui.appraiseButton, self._appraise)
-        self.onClick(ui.importButton, self._chooseImport)
-        self.onClick(ui.runButton, self._chooseRun)
-        self.onClick(ui.addButton, lambda: self._editStudy(""))
-        self.onClick(ui.editButton, lambda: self._editStudy(self.logic.study))
-        self.onClick(ui.removeButton, self._removeStudy)
+        panel.onClick(ui.appraiseButton, self._appraise)
+        panel.onClick(ui.importButton, self._chooseImport)
+        panel.onClick(ui.runButton, self._chooseRun)
+        panel.onClick(ui.addButton, lambda: self._editStudy(""))
+        panel.onClick(ui.editButton, lambda: self._editStudy(self.logic.study))
+        panel.onClick(ui.removeButton, self._removeStudy)
 
     def importFiles(self, paths: list[Any]) -> None:
-        ensureReaders(paths)
+        ensureExcelSupport(*paths)
         replaceAnswers = self.ui.replaceBox.checked
 
         def finish(result: dict[str, Any]) -> None:
@@ -111,9 +112,7 @@ class StudiesTab(Tab):
         at = names.index(name)
         # Undo lasts only until Slicer closes, so answers are not given up on one click.
         question = _("Remove this study, and every rater's answers about it?")
-        if any(slot.study == name for slot in self.logic.review.appraisals) and not slicer.util.confirmOkCancelDisplay(
-            question
-        ):
+        if any(slot.study == name for slot in self.logic.review.appraisals) and not confirm(question):
             return
         self.logic.removeStudy(name)
         self.logic.selectStudy(next(iter(names[at + 1 :] or names[-2:-1]), ""))

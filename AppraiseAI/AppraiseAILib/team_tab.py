@@ -5,10 +5,12 @@ from typing import TYPE_CHECKING, Any
 import qt
 from slicer.i18n import tr as _
 
-from AppraiseAILib.parts import IMPORT_FILES, Tab, Typing, askForFiles, askForNewReview, ensureReaders, setColumns
+from AppraiseAILib.parts import IMPORT_FILES, Tab, Typing, askForNewReview, setColumns
 from lungrisk.appraise.review import CONSENSUS, Appraisal, Evidence, Slot
 from lungrisk.appraise.rubric import QUESTIONS
 from lungrisk.appraise.team import Disagreement, disagreements, latest_by_rater
+from lungrisk.workstation.dialogs import askForFiles
+from lungrisk.workstation.installer import ensureExcelSupport
 from lungrisk.workstation.widgets import silently
 
 if TYPE_CHECKING:
@@ -30,12 +32,12 @@ class TeamTab(Tab):
         )
         ui.disputeList.connect("itemSelectionChanged()", self._onRowChosen)
         ui.decisionBox.connect("activated(int)", self._onDecided)
-        self.onClick(ui.nextOpenButton, self._goToNextOpen)
-        self.onClick(ui.copyButton, self._saveCopy)
-        self.onClick(ui.mergeButton, self._chooseMerge)
+        panel.onClick(ui.nextOpenButton, self._goToNextOpen)
+        panel.onClick(ui.copyButton, self._saveCopy)
+        panel.onClick(ui.mergeButton, self._chooseMerge)
 
     def merge(self, paths: list[Any], out: Any) -> None:
-        ensureReaders(paths)
+        ensureExcelSupport(*paths)
 
         def finish(result: dict[str, Any]) -> None:
             self.logic.openReview(result["review"])

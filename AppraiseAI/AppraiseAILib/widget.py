@@ -7,8 +7,6 @@ from typing import Any
 import qt
 import slicer
 from slicer.i18n import tr as _
-from slicer.ScriptedLoadableModule import ScriptedLoadableModuleWidget
-from slicer.util import VTKObservationMixin
 
 from AppraiseAILib.form_tab import FormTab
 from AppraiseAILib.logic import AppraiseAILogic, JobStarter
@@ -18,34 +16,26 @@ from AppraiseAILib.results_tab import ResultsTab
 from AppraiseAILib.study_tabs import ExpertTab, GapsTab, StudiesTab
 from AppraiseAILib.team_tab import TeamTab
 from lungrisk.workstation.dialogs import askForFile
+from lungrisk.workstation.panel import Panel
 from lungrisk.workstation.qt_runner import QtRunner
-from lungrisk.workstation.widgets import JobBar, Notice, plainToolTip, silently
+from lungrisk.workstation.widgets import plainToolTip, silently
 
-_LAST_REVIEW, _LAST_RATER, _LAST_ROUND = "AppraiseAI/review", "AppraiseAI/rater", "AppraiseAI/round"
+_LAST_REVIEW, _LAST_RATER, _LAST_ROUND = (f"LungRisk/AppraiseAI/{name}" for name in ("review", "rater", "round"))
 
 
-class AppraiseAIWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
-    def __init__(self, parent: Any = None) -> None:
-        ScriptedLoadableModuleWidget.__init__(self, parent)
-        VTKObservationMixin.__init__(self)
-        self._entered = False
-
+class AppraiseAIWidget(Panel):
     def setup(self) -> None:
         super().setup()
+        ui = self.ui
+        self._entered = False
         self.logic = AppraiseAILogic(slicer.mrmlScene, QtRunner())
-        page = slicer.util.loadUI(self.resourcePath("UI/AppraiseAI.ui"))
-        self.layout.addWidget(page)
-        self.ui = ui = slicer.util.childWidgetVariables(page)
-        self.notice, self.jobs = Notice(), JobBar()
-        for widget in (self.notice.widget, self.jobs.widget):
-            ui.messages.layout().addWidget(widget)
         self.reader = Reader(self)
         self.studies, self.form, self.expert = StudiesTab(self), FormTab(self), ExpertTab(self)
         self.gaps, self.team, self.results = GapsTab(self), TeamTab(self), ResultsTab(self)
         self._tabs: list[Tab] = [self.studies, self.form, self.expert, self.gaps, self.team, self.results]
 
-        ui.newButton.connect("clicked()", lambda: self.act(self._createReview))
-        ui.openButton.connect("clicked()", lambda: self.act(self._openReview))
+        self.onClick(ui.newButton, self._createReview)
+        self.onClick(ui.openButton, self._openReview)
         ui.raterBox.connect("activated(int)", lambda _index: self._onRaterChanged())
         ui.raterBox.lineEdit().connect("editingFinished()", self._onRaterChanged)
         ui.raterBox.lineEdit().placeholderText = _("Your name")
@@ -54,7 +44,7 @@ class AppraiseAIWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
         ui.tabs.connect("currentChanged(int)", lambda _index: self.act(lambda: None))
         for button, keys, redo in ((ui.undoButton, "Ctrl+Z", False), (ui.redoButton, "Ctrl+Shift+Z", True)):
             button.connect("clicked()", lambda redo=redo: self.act(lambda: self._undo(redo)))
-            addShortcut(page, keys, button.click, children=True)
+            addShortcut(self.page, keys, button.click, children=True)
         scene = slicer.mrmlScene
         self.addObserver(scene, scene.EndImportEvent, lambda *_event: self.act(self.logic.restore))
         self.addObserver(
@@ -72,20 +62,19 @@ class AppraiseAIWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
 
     def cleanup(self) -> None:
         self.exit()
-        self.removeObservers()
-        self.jobs.cleanup()
+        super().cleanup()
         self.logic.cleanup()
         self.reader.cleanup()
 
     def act(self, action: Callable[[], object]) -> None:
         """Do what the user asked, after saving what they were typing, and show the outcome."""
-        if not self.jobs.busy:
-            self.jobs.notice.clear()
-        with self.notice.catching():
+
+        def afterSaving() -> None:
             self.form.typing.save()
             self.team.typing.save()
             action()
-        self.refresh()
+
+        super().act(afterSaving)
 
     def run(self, start: JobStarter, onResult: Callable[[dict[str, Any]], object]) -> None:
         self.jobs.run(start, lambda result: self.act(lambda: onResult(result)))

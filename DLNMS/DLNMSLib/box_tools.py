@@ -1,5 +1,7 @@
-"""The two ways to make a box with the mouse: two corners, or one click on the lesion."""
+"""The ways to make a box: two corners, one click on the lesion, a file, or a mask in the scene."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -7,16 +9,19 @@ import qt
 import slicer
 from slicer.i18n import tr as _
 
-from DLNMSLib import boxes
+from DLNMSLib import boxes, masks
+from lungrisk.errors import Refusal
+from lungrisk.workstation.dialogs import askForFile, askWhich
 
 if TYPE_CHECKING:
     from DLNMSLib.widget import DLNMSWidget
 
 _FLAT_MM = 0.5
+_BOX_FILES = f"{_('Boxes, masks and contours')} (*.json *.acsv *.nrrd *.nii *.nii.gz *.mha *.dcm)"
 
 
 class BoxTools:
-    """Both place a scratch markup, so the present box stays until the new one is complete."""
+    """The mouse places a scratch markup, so the present box stays until the new one is complete."""
 
     def __init__(self, panel: "DLNMSWidget") -> None:
         self._panel = panel
@@ -24,8 +29,11 @@ class BoxTools:
         self.placing: Any = None
         panel.onClick(panel.ui.drawButton, lambda: self._start(panel.ui.drawButton))
         panel.onClick(panel.ui.fitButton, lambda: self._start(panel.ui.fitButton))
+        self.menu = qt.QMenu(panel.ui.importBoxButton)
+        self.menu.connect("aboutToShow()", self._fillMenu)
+        panel.ui.importBoxButton.setMenu(self.menu)
         self._interaction = slicer.app.applicationLogic().GetInteractionNode()
-        panel.logic.addObserver(self._interaction, self._interaction.InteractionModeChangedEvent, self._onModeChanged)
+        panel.addObserver(self._interaction, self._interaction.InteractionModeChangedEvent, self._onModeChanged)
 
     def stop(self) -> None:
         node, self.placing = self.placing, None
@@ -36,11 +44,42 @@ class BoxTools:
             if node.GetScene():
                 slicer.mrmlScene.RemoveNode(node)
 
+    def fromFile(self, path: str, name: str | None = None) -> None:
+        def onRead(names: list[str]) -> None:
+            if not names:
+                self._onFitted(_("file"))
+            elif (at := askWhich(_("Which region is the lesion?"), names)) is not None:
+                self._panel.act(lambda: self.fromFile(path, names[at]))
+
+        self._panel.logic.readBox(path, name, onRead, self._panel.notice.warn)
+
+    def fromMask(self, node: Any) -> None:
+        names, makers = zip(*masks.regionsOf(node), strict=True)
+        if (at := askWhich(_("Which region is the lesion?"), names) if len(names) > 1 else 0) is not None:
+            self._panel.logic.setBox(makers[at]())
+            self._onFitted(_("mask"))
+
+    def _fillMenu(self) -> None:
+        def add(text: str, action: Callable[[], None]) -> None:
+            self.menu.addAction(text.replace("&", "&&")).connect("triggered()", lambda: self._panel.act(action))
+
+        self.stop()
+        self.menu.clear()
+        add(_("File…"), self._askForFile)
+        for node in masks.maskNodes(slicer.mrmlScene):
+            add(node.GetName(), partial(self.fromMask, node))
+
+    def _askForFile(self) -> None:
+        if path := askForFile(_("Take the box from a file"), self._panel.folder(), _BOX_FILES):
+            self.fromFile(path)
+
     def _start(self, button: Any) -> None:
         wanted = button.checked
         self.stop()
         if not wanted:
             return
+        if self._panel.overlays.foreignVolume():
+            raise Refusal(_("A box can be made only on the chosen scans."))
         scene, isBox = slicer.mrmlScene, button == self._buttons[0]
         node = (
             boxes.addRoi(scene, _("New box"))

@@ -15,9 +15,8 @@ _OF_THE_CASE: dict[str, Any] = {
     "fields": {},  # Under the names of the cohort's columns
     "demonstrate": False,  # A synthetic model was chosen on purpose for these scans
     "saved": None,  # Where the case is in a cohort: its table, name and revision, and the fields as they are there
-    "blind": False,
 }
-_OF_THE_SCENE = {"model": "", "device": "auto", "gradcam": None, "showMtv": False, "cohort": ""}
+_OF_THE_SCENE = {"model": "", "device": "auto", "gradcam": None, "showMtv": False, "cohort": "", "blind": False}
 
 
 class CaseState(Parameters):
@@ -36,6 +35,13 @@ class CaseState(Parameters):
         if owner != self.reference("Owner") or (owner is None and self["saved"]):
             self.setReference("Owner", owner)
             self.update(**_OF_THE_CASE)
+
+    def hasUnsavedFields(self) -> bool:
+        return bool(self.changedFields() or (self["typed"] and not self["saved"]))
+
+    def changedFields(self) -> dict[str, str]:
+        before = self["saved"]["fields"] if self["saved"] else {}
+        return {name: value for name, value in self["fields"].items() if value != before.get(name, "")}
 
     def setFields(self, **fields: str) -> None:
         self.update(fields={**self["fields"], **fields})

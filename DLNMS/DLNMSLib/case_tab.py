@@ -46,7 +46,8 @@ class CaseTab:
         self._statement.addNumber("tumor_size_mm", ui.diameterBox)
         self._typed = {name: getattr(ui, name) for name in FIELDS}
         for edit in self._typed.values():
-            edit.connect("editingFinished()", lambda: panel.act(self._storeTyped))
+            edit.connect("editingFinished()", lambda edit=edit: edit.modified and panel.act(self._storeTyped))
+        self._typedFor: Any = None
         self._gradcams: list[list[str] | None] = []
         self._lastProblem: Exception | None = None
         ui.deviceBox.addItems([_("GPU if it works"), "CPU", "GPU"])
@@ -124,8 +125,10 @@ class CaseTab:
         ui.statedSuvBox.setVisible(isinstance(problem, UnknownUnits) or ui.statedSuvBox.checked)
         if not logic.busy:
             ui.typedArea.setVisible(isinstance(problem, MissingSuvInput) or bool(typed or (pet and pet.suv)))
+        owner, before = logic.state.reference("Owner"), self._typedFor
+        self._typedFor = owner
         for name, edit in self._typed.items():
-            if not edit.modified:
+            if not edit.modified or owner != before:  # What was being typed belongs to the last patient.
                 edit.text = typed.get(name, "")
         if problem is not self._lastProblem and isinstance(problem, UnknownUnits | MissingSuvInput):
             ui.unitsSection.collapsed = False

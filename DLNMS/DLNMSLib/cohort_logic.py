@@ -12,6 +12,7 @@ from DLNMSLib.logic import SESSION, DLNMSLogic
 from lungrisk.dlnms.annotations import BLINDED_FIELDS, SAVED_LENGTH_MM, STATED_FIELDS
 from lungrisk.dlnms.cohort import table_path
 from lungrisk.dlnms.exchange import pack, unpack
+from lungrisk.dlnms.lesion import region_of
 from lungrisk.errors import Refusal
 from lungrisk.imaging.box import Box
 from lungrisk.workstation.job import Job
@@ -31,7 +32,6 @@ class CohortLogic:
         self._logic = logic
         self._state = logic.state
         self._worker = Worker(logic.runner, SESSION)  # Its own, so that a save does not hold up the live result.
-        self._savedVolumes: Any = None
 
     def cleanup(self) -> None:
         self.listeners.clear()
@@ -64,11 +64,16 @@ class CohortLogic:
         return next(name for number in itertools.count(len(taken) + 1) if (name := f"case-{number:04d}") not in taken)
 
     def hasUnsavedChanges(self) -> bool:
-        if not self.savedName or not boxes.isDrawn(self._state.roi):
+        saved, roi = self._state["saved"], self._state.roi
+        if self._state.hasUnsavedFields():
+            return True
+        if not saved or not boxes.isDrawn(roi):
             return False
-        box, saved = boxes.boxOf(self._state.roi), self._state["saved"]
-        moved = not saved["box"] or not np.allclose(box.corners(), saved["box"], atol=0.01)
-        return moved or bool(self._changedFields())
+        return (
+            not saved["box"]
+            or not np.allclose(boxes.boxOf(roi).corners(), saved["box"], atol=0.01)
+            or self._scansChanged()
+        )
 
     def openCohort(self, path: str) -> None:
         self._checkIdle()
@@ -86,30 +91,31 @@ class CohortLogic:
         isKnown = name == self.savedName
         box, volumesKey, fields = boxes.boxOf(self._state.roi), self._state.volumesKey(), self._state["fields"]
         scans = {}
-        if not isKnown or volumesKey != self._savedVolumes:
+        if not isKnown or self._scansChanged():
             reach = np.array([_WHOLE_SLICE_MM, _WHOLE_SLICE_MM, SAVED_LENGTH_MM / 2])
             slab = box.center_lps_mm + reach * np.array(list(itertools.product((-1, 1), repeat=3)))
-            scans = logic.readScans(np.vstack([slab, box.corners(10)]))
+            scans = logic.scans.read(np.vstack([slab, box.corners(10)]))
         arguments = {
             "case_id": name,
             "box": box.to_json(),
             "scans": pack(scans, logic.scratch),
-            "fields": self._changedFields()
+            "fields": self._state.changedFields()
             if isKnown
             else {key: fields.get(key) for key in (*BLINDED_FIELDS, *STATED_FIELDS)},
             "reader": reader,
             "revision": self._state["saved"]["revision"] if isKnown else None,
             "second_reading": secondReading,
         }
+        saved = {"table": table, "name": name, "fields": fields, **self._describe(box, region_of(box))}
 
         def onSaved(answer: dict[str, Any]) -> None:
             self.worklist, self.note = answer["worklist"], f"Saved {name}."
             if self._state.volumesKey() == volumesKey:
-                self._remember(table, name, answer["revision"], fields, box)
+                self._state.update(saved={**saved, "revision": answer["revision"]})
 
         self._call("save_case", arguments, onSaved)
 
-    def openCase(self, name: str, blind: bool, onOpened: Callable[[], None] = lambda: None) -> None:
+    def openCase(self, name: str, onOpened: Callable[[], None] = lambda: None) -> None:
         table, logic = self.table, self._logic
 
         def show(answer: dict[str, Any]) -> None:
@@ -125,8 +131,11 @@ class CohortLogic:
             for node in nodes.values():
                 node.SetAttribute(_OPENED, "true")
             logic.setInputs(**nodes)
-            self._state.update(blind=blind, fields=answer["fields"])
-            self._remember(table, name, answer["revision"], answer["fields"], box and boxes.boxOf(nodes["box"]))
+            scan = next(iter(scans.values()))
+            region = region_of(box or Box(scan.to_lps(scan.size / 2), [1] * 3))
+            saved = {"table": table, "name": name, "fields": answer["fields"], "revision": answer["revision"]}
+            saved |= self._describe(box and boxes.boxOf(nodes["box"]), region)
+            self._state.update(fields=answer["fields"], saved=saved)
             onOpened()
 
         self._call("open_case", {"case_id": name, "scratch": logic.scratch}, show)
@@ -139,14 +148,20 @@ class CohortLogic:
         arguments = ["dlnms", command, source or self.table, f"--device={self._state['device']}", *flags]
         return Job(self._logic.runner, arguments, *handlers)
 
-    def _changedFields(self) -> dict[str, str]:
-        before = self._state["saved"]["fields"]
-        return {name: value for name, value in self._state["fields"].items() if value != before.get(name, "")}
+    def _describe(self, box: Box | None, region: np.ndarray) -> dict[str, Any]:
+        """What shows later whether the box or the scans are still those in the cohort."""
+        return {
+            "box": box and box.corners().tolist(),
+            "region": region.tolist(),
+            "scans": self._logic.scans.digest(region),
+        }
 
-    def _remember(self, table: str, name: str, revision: str, fields: dict[str, str], box: Box | None) -> None:
-        self._savedVolumes = self._state.volumesKey()
-        corners = box and box.corners().tolist()
-        self._state.update(saved={"table": table, "name": name, "revision": revision, "fields": fields, "box": corners})
+    def _scansChanged(self) -> bool:
+        saved = self._state["saved"]
+        try:
+            return "scans" not in saved or saved["scans"] != self._logic.scans.digest(np.array(saved["region"]))
+        except Refusal:
+            return True
 
     def _checkIdle(self) -> None:
         if self.busy:

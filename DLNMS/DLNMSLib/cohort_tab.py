@@ -10,12 +10,13 @@ import slicer
 from slicer.i18n import tr as _
 
 from DLNMSLib.fields import Fields
+from DLNMSLib.packages import READING, SCORING
 from lungrisk.dlnms import wording
 from lungrisk.dlnms.annotations import TO_CONFIRM, TO_DRAW
 from lungrisk.dlnms.cohort import REFERENCE_STANDARDS
 from lungrisk.errors import Refusal
-from lungrisk.workstation.dialogs import askForFile, askWhereToSave
-from lungrisk.workstation.installer import ensurePackages
+from lungrisk.workstation.dialogs import askForFile, askForFolder, askWhereToSave, confirm
+from lungrisk.workstation.installer import ensureExcelSupport, ensurePackages
 from lungrisk.workstation.widgets import Notice
 
 if TYPE_CHECKING:
@@ -50,10 +51,7 @@ class CohortTab:
         ui.worklist.connect(
             "itemActivated(QTreeWidgetItem*,int)", lambda item, _column: panel.act(lambda: self.open(item.text(0)))
         )
-        ui.blindBox.connect(
-            "clicked(bool)",
-            lambda blind: panel.act(lambda: self._state.update(blind=blind and bool(self._cohort.savedName))),
-        )
+        ui.blindBox.connect("clicked(bool)", lambda blind: panel.act(lambda: self._state.update(blind=blind)))
         self._listed: Any = None
         self._openedCohort = ""
         self._shownCase: Any = None
@@ -89,7 +87,7 @@ class CohortTab:
             self._shownCase = shown
             ui.caseEdit.text = name or (cohort.freeName() if path else "")
         ui.labelsArea.setVisible(not self._state["blind"])
-        ui.blindBox.checked |= self._state["blind"]
+        ui.blindBox.checked = self._state["blind"]
         self._fields.refresh()
         self._showWorklist(name)
         ready = bool(path) and not cohort.busy
@@ -110,17 +108,13 @@ class CohortTab:
 
     def open(self, name: str) -> None:
         question = _("The open case has changes that are not saved. Leave them?")
-        if not self._cohort.hasUnsavedChanges() or slicer.util.confirmOkCancelDisplay(question, windowTitle="LungRisk"):
-            self._cohort.openCase(name, self._ui.blindBox.checked, self._onOpened)
+        if not self._cohort.hasUnsavedChanges() or confirm(question):
+            self._cohort.openCase(name, self._onOpened)
 
     def scoreAll(self, out: Path) -> None:
         model = self._panel.logic.modelPath()
-        ensurePackages(
-            _("Scoring a cohort"),
-            "loky",
-            *(("onnxruntime", "safetensors") if model else ()),
-            *(("openpyxl",) if out.suffix == ".xlsx" else ()),
-        )
+        ensurePackages(_("Scoring a cohort"), *READING, *(SCORING if model else ()))
+        ensureExcelSupport(out)
         jobs = self._panel.jobs
         jobs.run(
             lambda *handlers: self._cohort.startJob(
@@ -169,15 +163,12 @@ class CohortTab:
         self._ui.worklistSection.text = counts.format(draw=left[TO_DRAW], confirm=left[TO_CONFIRM], all=len(entries))
 
     def _askForFolder(self) -> None:
-        if path := qt.QFileDialog.getExistingDirectory(
-            self._panel.parent, _("Cohort folder"), str(self._panel.folder())
-        ):
+        if path := askForFolder(_("Cohort folder"), self._panel.folder()):
             self.openCohort(path)
 
     def _askForTable(self) -> None:
         if path := askForFile(_("Open a cohort table"), self._panel.folder(), f"{_('Tables')} (*.csv *.tsv *.xlsx)"):
-            if path.lower().endswith(".xlsx"):
-                ensurePackages(_("Reading Excel files"), "openpyxl")
+            ensureExcelSupport(path)
             self.openCohort(path)
 
     def _askForBatch(self) -> None:

@@ -1,6 +1,7 @@
 """Keeps a result in step with the scans and the box. It needs a scene and a way to start processes, and no Qt."""
 
 import base64
+import contextlib
 import tempfile
 from collections.abc import Callable
 from dataclasses import asdict
@@ -12,15 +13,15 @@ import slicer
 import slicer.util
 import vtk
 
-from DLNMSLib import boxes, volumes
+from DLNMSLib import boxes, guessing, volumes
 from DLNMSLib.case_state import CaseState
+from DLNMSLib.handover import offerCase
+from DLNMSLib.open_scans import OpenScans
 from lungrisk.dlnms.exchange import pack
 from lungrisk.dlnms.fit_box import search_box
 from lungrisk.dlnms.lesion import region_of
 from lungrisk.dlnms.model import PHANTOM_MODEL, read_card
-from lungrisk.dlnms.uptake import MEASUREMENTS
 from lungrisk.errors import Refusal, explain
-from lungrisk.files import to_json
 from lungrisk.imaging.box import Box
 from lungrisk.imaging.scan import Scan, ScanFacts
 from lungrisk.workstation.child import Runner, SubprocessRunner
@@ -38,6 +39,7 @@ class DLNMSLogic(slicer.util.VTKObservationMixin):
         self.scene = scene or slicer.mrmlScene
         self.runner = runner or SubprocessRunner()
         self.state = CaseState(self.scene)
+        self.scans = OpenScans(self.state)
         self.worker = Worker(self.runner, SESSION, self._onWorkerDeath)
         self.listeners: list[Callable[[], None]] = []
         self.canScore = True  # False until the packages for scoring are installed
@@ -48,15 +50,18 @@ class DLNMSLogic(slicer.util.VTKObservationMixin):
         self.problem: Exception | None = None
         self.restartNote = ""
         self._scratch = tempfile.TemporaryDirectory(prefix="lungrisk-")
-        self._headers: dict[str, tuple[Any, dict[str, Any]]] = {}
+        self._afterHeaders: Callable[[], None] | None = None
+        self._keptOverClosing: dict[str, Any] = {}
         self._key: Any = None
         self._outdated = self._working = self._retried = False
         self._watched: list[Any] = []
+        self.addObserver(self.scene, self.scene.StartCloseEvent, self._onStartClose)
+        self.addObserver(self.scene, self.scene.EndCloseEvent, lambda *_: self.state.update(**self._keptOverClosing))
         for event in ("StartClose", "EndClose", "EndImport", "EndBatchProcess", "NodeRemoved"):
             self.addObserver(self.scene, getattr(self.scene, f"{event}Event"), self.refresh)
         # Nothing keeps the offered case current in a scene that is reopened without this panel.
-        self.addObserver(self.scene, self.scene.StartSaveEvent, lambda *_: self._offerCase(None))
-        self.addObserver(self.scene, self.scene.EndSaveEvent, lambda *_: self._offerCase(self.result))
+        self.addObserver(self.scene, self.scene.StartSaveEvent, lambda *_: offerCase(self.state, None))
+        self.addObserver(self.scene, self.scene.EndSaveEvent, lambda *_: offerCase(self.state, self.result))
         self.refresh()
 
     def cleanup(self) -> None:
@@ -82,19 +87,24 @@ class DLNMSLogic(slicer.util.VTKObservationMixin):
         return self.result
 
     def setInputs(self, **nodes: Any) -> None:
-        """Any of `ct`, `pet` and `box`."""
+        """Any of `ct`, `pet` and `box`. Another patient's PET leaves the box behind."""
+        before = self.state.volumes().get("pet")
+        patients = {volumes.knownFacts(node).patient_key for node in (before, nodes.get("pet")) if node} - {None}
+        nodes = {"box": None, **nodes} if len(patients) > 1 else nodes
+        if "pet" in nodes and nodes.get("box", self.state.roi) != self.state.roi and self.state.roi:
+            self.state.roi.SetDisplayVisibility(False)
+        guessing.markAsSeen(filter(None, (nodes.get("ct"), nodes.get("pet"))))
         with slicer.util.NodeModify(self.state.node):
             for role, node in nodes.items():
                 self.state.setReference({"ct": "CT", "pet": "PET", "box": "Box"}[role], node)
             self.state.forgetEarlierCase()
+        if nodes.get("box"):
+            nodes["box"].SetDisplayVisibility(True)
         self.refresh()
 
     def guessInputs(self) -> None:
-        chosen = self.state.volumes()
-        guessed = zip(("ct", "pet"), volumes.guessVolumes(self.scene), strict=True)
-        self.setInputs(
-            **{name: node for name, node in guessed if node and name not in chosen and node not in chosen.values()}
-        )
+        """Move on to a PET/CT that was just loaded, unless that would lose what the reader has entered."""
+        self.setInputs(**guessing.newInputs(self.scene, self.state.volumes(), not self.state.hasUnsavedFields()))
 
     def setBox(self, box: Box) -> None:
         roi = self.state.roi or boxes.addRoi(self.scene)
@@ -118,27 +128,46 @@ class DLNMSLogic(slicer.util.VTKObservationMixin):
             return path or str(PHANTOM_MODEL)
         return path if path and (self.state["demonstrate"] or read_card(path)["provenance"] != "synthetic") else None
 
-    def readScans(self, aroundLps: np.ndarray | None) -> dict[str, Scan]:
-        scans = {}
-        for modality, node in self.state.volumes().items():
-            request, header = self._headers.get(modality, (None, None))
-            header = header if request == self._headerRequest(modality, node) else None
-            scans[modality] = volumes.readVolume(node, modality, aroundLps, header, self.state["petUnits"])
-        if not scans:
-            raise Refusal("Choose a PET and a CT first.")
-        return scans
-
     def fitBox(self, clickRas: Any, onFitted: Callable[[str], None], onError: Callable[[str], None]) -> None:
         """Put the box round the lesion at a point. `onFitted` is told what the box follows."""
-        click, before = boxes.FLIP * clickRas, self.state.volumesKey()
+        click = boxes.FLIP * clickRas
 
         def place(answer: dict[str, Any]) -> None:
-            if self.state.volumesKey() == before:
-                self.setBox(Box.from_json(answer["box"]))
-                onFitted(answer["basis"])
+            self.setBox(Box.from_json(answer["box"]))
+            onFitted(answer["basis"])
 
-        scans = pack(self.readScans(search_box(click).corners()), self.scratch)
-        self.worker.call("fit", {"scans": scans, "click_lps": click}, place, onError)
+        def arguments() -> dict[str, Any]:
+            return {"scans": pack(self.scans.read(search_box(click).corners()), self.scratch), "click_lps": click}
+
+        self._askAboutScans("fit", arguments, place, onError)
+
+    def readBox(
+        self, path: str, name: str | None, onRead: Callable[[list[str]], None], onError: Callable[[str], None]
+    ) -> None:
+        """Take the box from a file. If it has several, `onRead` is given their names and the box stays as it is."""
+
+        def place(answer: dict[str, Any]) -> None:
+            if answer["box"]:
+                self.setBox(Box.from_json(answer["box"]))
+            onRead(answer["names"])
+
+        def arguments() -> dict[str, Any]:
+            return {"path": path, "name": name, "facts": [asdict(facts) for facts in self.scans.facts().values()]}
+
+        self._askAboutScans("read_box", arguments, place, onError)
+
+    def outlineMtv(self, onOutlined: Callable[[Scan], None]) -> None:
+        """The present result's MTV as a mask. Nothing comes if that result is outdated first."""
+        result, box = self.result, boxes.boxOf(self.state.roi)
+
+        def deliver(mask: dict[str, Any]) -> None:
+            if self.result is result:
+                voxels = np.zeros(mask["shape"], np.uint8)
+                voxels.flat[mask["inside"]] = 1
+                onOutlined(Scan(voxels, np.array(mask["index_to_lps"])))
+
+        scans = pack({"pet": self.scans.read(region_of(box))["pet"]}, self.scratch)
+        self.worker.call("mtv", {"scans": scans, "box": box.to_json()}, deliver, lambda _: None)
 
     def writeReport(
         self, folder: str, overwrite: bool, onWritten: Callable[[Any], None], onError: Callable[[str], None]
@@ -146,9 +175,7 @@ class DLNMSLogic(slicer.util.VTKObservationMixin):
         if self.result is None:
             raise Refusal("There is no result to report yet.")
         options = {"folder": folder, "overwrite": overwrite, "title": (self.state["saved"] or {}).get("name", "")}
-        for modality, node in self.state.volumes().items():
-            request = self._headerRequest(modality, node)
-            options[f"{modality}_source"] = request["files"][0] if request and request["files"] else None
+        options |= {f"{modality}_source": file for modality, file in self.scans.sourceFiles().items()}
         self.worker.call("report", {"inputs": self._inputs(), **options}, onWritten, onError)
 
     def refresh(self, *_event: Any) -> None:
@@ -158,6 +185,7 @@ class DLNMSLogic(slicer.util.VTKObservationMixin):
         try:
             if settled:
                 self._watch()
+                self.scans.forgetRemoved()
                 self.state.forgetEarlierCase()
             key = self._inputsKey() if settled else None
         except Refusal as refusal:
@@ -171,8 +199,41 @@ class DLNMSLogic(slicer.util.VTKObservationMixin):
             self._show(None, None)
             self.runner.later(0, self._advance)  # Once, after a burst of changes
         elif settled:
-            self._offerCase(self.result)
+            offerCase(self.state, self.result)
             self._notify()
+
+    def _onStartClose(self, *_event: Any) -> None:
+        """A reader closes the scene between patients, and goes on with the same cohort."""
+        self._keptOverClosing = {}
+        with contextlib.suppress(Refusal):  # A scene from a newer LungRisk
+            self._keptOverClosing = {name: self.state[name] for name in ("cohort", "blind")}
+
+    def _askAboutScans(
+        self,
+        method: str,
+        arguments: Callable[[], dict[str, Any]],
+        onResult: Callable[[Any], None],
+        onError: Callable[[str], None],
+    ) -> None:
+        """Waits for the scans' headers, and is dropped if other scans are chosen meanwhile."""
+        before = self.state.volumesKey()
+
+        def ask() -> None:
+            try:
+                if self.state.volumesKey() == before:
+                    self.worker.call(method, arguments(), answered, onError)
+            except Refusal as refusal:
+                onError(str(refusal))
+
+        def answered(answer: Any) -> None:
+            if self.state.volumesKey() == before:
+                onResult(answer)
+
+        if self.scans.unread():
+            self._afterHeaders, self._outdated = ask, True
+            self._advance()
+        else:
+            ask()
 
     def _watch(self) -> None:
         nodes = [self.state.node, *self.state.volumes().values(), *filter(None, [self.state.roi])]
@@ -206,9 +267,6 @@ class DLNMSLogic(slicer.util.VTKObservationMixin):
         choices = [values[name] for name in ("model", "device", "demonstrate", "blind")]
         return [scans, box, self.state.statement(), choices, self.canScore]
 
-    def _headerRequest(self, modality: str, node: Any) -> dict[str, Any] | None:
-        return volumes.headerRequest(node, modality, self.state["typed"])
-
     def _advance(self) -> None:
         if self._working or not self._outdated:
             return
@@ -221,25 +279,23 @@ class DLNMSLogic(slicer.util.VTKObservationMixin):
                 raise
 
     def _ask(self) -> None:
-        nodes = self.state.volumes()
-        for modality, node in nodes.items():
-            request = self._headerRequest(modality, node)
-            if request and self._headers.get(modality, (None,))[0] != request:
-                self._readHeader(modality, node, request)
-                return
-        if boxes.isDrawn(self.state.roi) and nodes:
+        if unread := self.scans.unread():
+            self._readHeader(*unread)
+            return
+        waiting, self._afterHeaders = self._afterHeaders, None
+        if waiting:
+            waiting()
+        self.facts = self.scans.facts()
+        if self.facts and boxes.isDrawn(self.state.roi):
             self._call("assess", self._inputs(), self._onAssessed)
             return
-        if nodes:
-            self.facts = {name: scan.facts for name, scan in self.readScans(np.zeros((1, 3))).items()}
+        if self.facts:
             self.worker.call("warm_up", self._scoring(), lambda _: None, lambda _: None)
         self._notify()
 
-    def _readHeader(self, modality: str, node: Any, request: dict[str, Any]) -> None:
+    def _readHeader(self, node: Any, request: dict[str, Any]) -> None:
         def keep(header: dict[str, Any]) -> None:
-            self._headers[modality] = (request, header)
-            if node.GetScene():
-                volumes.rememberHeader(node, header)
+            self.scans.keep(node, request, header)
             self._outdated = True
 
         self._call("describe", {"request": request}, keep)
@@ -250,8 +306,7 @@ class DLNMSLogic(slicer.util.VTKObservationMixin):
 
     def _inputs(self) -> dict[str, Any]:
         box = boxes.boxOf(self.state.roi)
-        scans = self.readScans(region_of(box))
-        self.facts = {modality: scan.facts for modality, scan in scans.items()}
+        scans = self.scans.read(region_of(box))
         inputs = {"box": box.to_json(), "statement": asdict(self.state.statement()), **self._scoring()}
         return {**inputs, "scans": pack(scans, self.scratch)}
 
@@ -291,33 +346,9 @@ class DLNMSLogic(slicer.util.VTKObservationMixin):
         if result is None:
             self.picture, self.gradcam = b"", {}
         if self._key is not None:
-            self._offerCase(result)
+            offerCase(self.state, result)
         self._notify()
 
     def _notify(self) -> None:
         for listener in self.listeners:
             listener()
-
-    def _offerCase(self, result: dict[str, Any] | None) -> None:
-        """SurvivalRisk reads the open case from this parameter."""
-        case: dict[str, Any] = {}
-        if result and not self.state["blind"]:
-            case = {name: value for name, value in self.state["fields"].items() if value not in ("", "unknown")}
-            case |= {
-                name: float(case[name])
-                for name in ("age", "tumor_size_mm")
-                if case.get(name, "").replace(".", "", 1).isdigit()
-            }
-            case |= {name: result[name] for name in MEASUREMENTS if result[name] is not None}
-            for target, entry in result["scores"].items():
-                case |= {
-                    f"{target}_{name}": entry[name] for name in ("score", "probability") if entry[name] is not None
-                }
-            case["demonstration"] = result.get("demonstration", False)
-            if self.state["saved"]:
-                case["case_id"] = self.state["saved"]["name"]
-        node = self.state.node
-        modifiable = node.GetDisableModifiedEvent()
-        node.SetDisableModifiedEvent(True)  # It is an output, so nothing here needs to hear of it.
-        node.SetParameter("case", to_json(case) if case else "")
-        node.SetDisableModifiedEvent(modifiable)

@@ -10,15 +10,11 @@ from DLNMSLib import boxes, volumes
 from DLNMSLib.logic import DLNMSLogic
 from DLNMSLib.volume_transforms import RAS_LPS, imageDataOf
 from lungrisk.dlnms import planes
-from lungrisk.dlnms.lesion import region_of
 from lungrisk.dlnms.picture import suv_ceiling
-from lungrisk.dlnms.uptake import measure_uptake
 from lungrisk.errors import Refusal
 from lungrisk.imaging.box import Box
 from lungrisk.imaging.scan import Scan, ScanFacts
 
-_CHEST_WINDOW_HU = (-1000, 400)
-_SUV_CEILING_WITHOUT_A_BOX = 6.0
 _GRADCAM = "DLNMS Grad-CAM"
 
 
@@ -42,17 +38,28 @@ class Overlays:
         for node in nodes.values():
             node.CreateDefaultDisplayNodes()
         if "ct" in nodes:
-            _setWindow(nodes["ct"], *_CHEST_WINDOW_HU)
+            volumes.setWindow(nodes["ct"], *volumes.WINDOWS["HU"])
         if "pet" in nodes:
             nodes["pet"].GetDisplayNode().SetAndObserveColorNodeID("vtkMRMLPETProceduralColorNodePET-Heat")
             if facts := self._logic.facts.get("pet"):
-                ceiling = suv_ceiling(result["suv_max"]) if result else _SUV_CEILING_WITHOUT_A_BOX
-                _setWindow(nodes["pet"], 0, ceiling / _suvPerVoxelValue(nodes["pet"], facts))
+                ceiling = suv_ceiling(result["suv_max"]) if result else volumes.WINDOWS["SUV"][1]
+                volumes.setWindow(nodes["pet"], 0, ceiling / _suvPerVoxelValue(nodes["pet"], facts))
         background, foreground = (nodes["ct"], nodes.get("pet")) if "ct" in nodes else (nodes["pet"], None)
         for composite, _view in self._views():
             composite.SetBackgroundVolumeID(background.GetID())
             composite.SetForegroundVolumeID(foreground.GetID() if foreground else None)
             composite.SetForegroundOpacity(0.5)
+
+    def foreignVolume(self) -> Any:
+        """A scan that a visible view shows in place of the chosen ones. A box drawn on it would measure those."""
+        chosen, manager = list(self._logic.state.volumes().values()), slicer.app.layoutManager()
+        for composite, view in self._views() if chosen and manager else ():
+            keys = (composite.GetBackgroundVolumeID(), composite.GetForegroundVolumeID())
+            shown = [node for key in keys if key and (node := self._scene.GetNodeByID(key))]
+            scans = [node for node in shown if not node.GetAttribute(volumes.DERIVED_ATTRIBUTE)]
+            if scans and view.IsMappedInLayout() and not any(node in chosen for node in scans):
+                return scans[0]
+        return None
 
     def jumpToBox(self) -> None:
         if boxes.isDrawn(self._logic.state.roi):
@@ -64,7 +71,7 @@ class Overlays:
         if self._logic.result is None:
             raise Refusal("Draw a box first.")
         centre = self._logic.result["box"]["center_lps_mm"]
-        scans = self._logic.readScans(Box(centre, [planes.CUBE_SIDE * planes.VOXEL_MM] * 3).corners())
+        scans = self._logic.scans.read(Box(centre, [planes.CUBE_SIDE * planes.VOXEL_MM] * 3).corners())
         nodes = []
         for modality, scan in scans.items():
             name = self._scene.GenerateUniqueName(f"DLNMS {modality.upper()} 0.6 mm")
@@ -111,7 +118,7 @@ class Overlays:
             node.SetAttribute(volumes.DERIVED_ATTRIBUTE, "true")
             node.CreateDefaultDisplayNodes()
             node.GetDisplayNode().SetAndObserveColorNodeID("vtkMRMLColorTableNodeFileViridis.txt")
-            _setWindow(node, 0, 1)
+            volumes.setWindow(node, 0, 1)
             _keepOutOfSavedScenes(node)
         return node
 
@@ -120,15 +127,17 @@ class Overlays:
             self.mtv = None
         if self.mtv is not None:
             self.mtv.GetSegmentation().RemoveAllSegments()
-        if not shown:
+        if shown:
+            self._logic.outlineMtv(self._addMtv)
+
+    def _addMtv(self, mask: Scan) -> None:
+        if not self._logic.state["showMtv"]:
             return
-        if self.mtv is None:
+        if self.mtv is None or not self._scene.IsNodePresent(self.mtv):
             self.mtv = self._scene.AddNewNodeByClass("vtkMRMLSegmentationNode", "DLNMS MTV")
             self.mtv.CreateDefaultDisplayNodes()
             self.mtv.GetDisplayNode().SetOpacity2DFill(0.15)
             _keepOutOfSavedScenes(self.mtv)
-        box = boxes.boxOf(self._logic.state.roi)
-        mask: Scan = measure_uptake(self._logic.readScans(region_of(box))["pet"], box).mtv
         labelmap = slicer.vtkOrientedImageData()
         labelmap.ShallowCopy(imageDataOf(mask.voxels))
         labelmap.SetImageToWorldMatrix(slicer.util.vtkMatrixFromArray(RAS_LPS @ mask.index_to_lps))
@@ -145,11 +154,6 @@ def _suvPerVoxelValue(node: Any, facts: ScanFacts) -> float:
     units = node.GetVoxelValueUnits()
     isConverted = units and "suv" in (units.GetCodeValue() or "").lower()
     return 1.0 if isConverted or not facts.suv else facts.suv["factor"]
-
-
-def _setWindow(node: Any, low: float, high: float) -> None:
-    node.GetDisplayNode().SetAutoWindowLevel(False)
-    node.GetDisplayNode().SetWindowLevelMinMax(low, high)
 
 
 def _keepOutOfSavedScenes(node: Any) -> None:

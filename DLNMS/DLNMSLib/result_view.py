@@ -7,7 +7,7 @@ from slicer.i18n import tr as _
 
 from lungrisk.dlnms import wording
 from lungrisk.dlnms.uptake import MEASUREMENTS
-from lungrisk.workstation.widgets import plainLabel
+from lungrisk.workstation.widgets import boldened, plainLabel
 
 _NOTHING = "–"
 _GAUGE_SIZE = (64, 14)
@@ -33,7 +33,7 @@ class ResultView:
         grid.setHorizontalSpacing(8)
         for at, name in enumerate([*(label for label, _unit in MEASUREMENTS.values()), "Extent"]):
             self.values[name] = value = plainLabel(_NOTHING)
-            _embolden(value)
+            value.font = boldened(value.font)
             grid.addWidget(qt.QLabel(name), at % 3, 2 * (at // 3))
             grid.addWidget(value, at % 3, 2 * (at // 3) + 1)
         grid.setColumnStretch(1, 2)
@@ -76,7 +76,7 @@ class ResultView:
         name, gauge, detail, self.scores[target] = qt.QLabel(), qt.QLabel(), plainLabel(), plainLabel()
         name.textFormat, name.text = qt.Qt.PlainText, target
         gauge.toolTip = _("The score from 0 to 1. The tick is the model's cut-off.")
-        _embolden(self.scores[target])
+        self.scores[target].font = boldened(detail.font)
         small = qt.QFont(detail.font)
         small.setPointSizeF(0.85 * small.pointSizeF())
         detail.font = small
@@ -100,9 +100,3 @@ class ResultView:
                 )
         painter.end()
         return pixmap
-
-
-def _embolden(label: Any) -> None:
-    font = qt.QFont(label.font)
-    font.setBold(True)
-    label.font = font

@@ -32,6 +32,8 @@ class DLNMSTest(PanelTest):
         for key in (READER_SETTING, MODEL_SETTING):  # The user's own
             self.addCleanup(qt.QSettings().setValue, key, qt.QSettings().value(key) or "")
         self.addCleanup(self.ui.readerEdit.setText, self.ui.readerEdit.text)
+        self.addCleanup(self.logic.state.update, cohort=self.logic.state["cohort"], blind=self.logic.state["blind"])
+        self.logic.state.update(cohort="", blind=False)
         self.panel.chooseModel("")
 
     def load(self, phantom: Phantom) -> dict[str, Any]:
@@ -87,6 +89,7 @@ class DLNMSTest(PanelTest):
         self.ui.fuseButton.click()
         self.ui.mtvBox.click()
         self.choose(self.ui.gradcamBox, "N2, PET")
+        self.logic.runner.waitUntil(lambda: not self.logic.worker.busy)
         segments = self.panel.overlays.mtv.GetSegmentation()
         mask = segments.GetNthSegment(0).GetRepresentation("Binary labelmap")
         voxels = np.count_nonzero(vtk.util.numpy_support.vtk_to_numpy(mask.GetPointData().GetScalars()))
@@ -131,7 +134,7 @@ class DLNMSTest(PanelTest):
         self.assertIn("units", self.panel.case.problem.text)
         self.ui.statedSuvBox.click()
         self.assertEqual(self.logic.wait()["scores"], {})
-        self.choose(self.ui.modelBox, "Phantom model (demonstration)")
+        self.choose(self.ui.modelBox, "Phantom (demo)")
         self.assertEqual([entry["risk"] for entry in self.logic.wait()["scores"].values()], [None, None])
         self.assertIn("Demonstration", self.panel.case.cautions.text)
         self.ui.diameterBox.value = 31
@@ -182,9 +185,11 @@ class DLNMSTest(PanelTest):
             cohort.wait()
 
         slicer.mrmlScene.Clear()
+        cohort.wait()
         self.panel.cohort.openCohort(str(self.folder))
         cohort.wait()
-        self.ui.blindBox.checked, self.ui.readerEdit.text = True, "second"
+        self.ui.blindBox.click()
+        self.ui.readerEdit.text = "second"
         self.ui.nextButton.click()
         cohort.wait()
         self.assertEqual(self.logic.wait()["scores"], {})

@@ -7,23 +7,20 @@ from typing import TYPE_CHECKING, Any
 from slicer.i18n import tr as _
 
 from DLNMSLib.curves import Curves
+from DLNMSLib.packages import READING, REPORTING, SCORING, TORCH
 from lungrisk.dlnms import wording
 from lungrisk.dlnms.architecture import BACKBONES, FUSIONS, INPUTS
 from lungrisk.dlnms.model import read_card
 from lungrisk.errors import Refusal
 from lungrisk.report import PAGE_NAME
 from lungrisk.store import MODEL_SUFFIX
-from lungrisk.workstation.dialogs import askForFile, askForReportFolder, askWhereToSave
+from lungrisk.workstation.dialogs import MODEL_FILES, askForFile, askForReportFolder, askWhereToSave
 from lungrisk.workstation.installer import ensurePackages
 from lungrisk.workstation.job import Job
 from lungrisk.workstation.widgets import openInBrowser, plainLabel
 
 if TYPE_CHECKING:
     from DLNMSLib.widget import DLNMSWidget
-
-_SCORING = ("onnxruntime", "safetensors", "loky")
-_REPORTING = ("matplotlib", "pandas", "lifelines")
-_TORCH = ("torch", "torchvision", "onnx")
 
 
 class TrainingTab:
@@ -65,7 +62,7 @@ class TrainingTab:
 
     def train(self, out: Path) -> None:
         ui = self._ui
-        ensurePackages(_("Training"), *_TORCH, "huggingface-hub", *_SCORING, *_REPORTING)
+        ensurePackages(_("Training"), *TORCH, "huggingface-hub", *SCORING, *READING, *REPORTING)
         network = {
             "inputs": ui.inputsBox.currentText,
             "backbone": ui.backboneBox.currentText,
@@ -84,11 +81,11 @@ class TrainingTab:
         self._run("train", out, options)
 
     def evaluate(self, folder: Path) -> None:
-        ensurePackages(_("Evaluation"), *_SCORING, *_REPORTING)
+        ensurePackages(_("Evaluation"), *SCORING, *READING, *REPORTING)
         self._run("validate", folder, {"model": self._logic.modelPath()})
 
     def calibrate(self, out: Path) -> None:
-        ensurePackages(_("Calibration"), *_SCORING)
+        ensurePackages(_("Calibration"), *SCORING, *READING)
         self._run("calibrate", out, {"model": self._logic.modelPath()})
 
     def _run(self, command: str, out: Path, options: dict[str, Any]) -> None:
@@ -111,15 +108,13 @@ class TrainingTab:
             openInBrowser(result["report"])
 
     def _askForModel(self, name: str) -> Path | None:
-        return askWhereToSave(
-            _("Save the model"), self._panel.folder() / f"{name}{MODEL_SUFFIX}", f"{_('Models')} (*{MODEL_SUFFIX})"
-        )
+        return askWhereToSave(_("Save the model"), self._panel.folder() / f"{name}{MODEL_SUFFIX}", MODEL_FILES)
 
     def _import(self) -> None:
         kinds, title = f"{_('Checkpoints')} (*.pth *.pt)", _("The checkpoint for {target} (cancel if you have none)")
         files = {name: askForFile(title.format(target=name), self._panel.folder(), kinds) for name in ("N1", "N2")}
         if any(files.values()) and (out := self._askForModel("imported")):
-            ensurePackages(_("Importing"), *_TORCH, "safetensors")
+            ensurePackages(_("Importing"), *TORCH, "safetensors")
             inputs = self._ui.inputsBox.currentText
             arguments = [f"{name}={file}" for name, file in files.items() if file]
             arguments += [f"--out={out}", "--overwrite", *([] if "+" in inputs else [f"--inputs={inputs}"])]

@@ -13,7 +13,7 @@ from vtk.util import numpy_support
 
 from lungrisk.errors import Refusal
 from lungrisk.imaging.loaded_volume import Reading
-from lungrisk.imaging.scan import AIR, Scan, blank_scan, check_size
+from lungrisk.imaging.scan import AIR, Scan, ScanFacts, blank_scan, check_size
 
 RAS_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])  # Its own inverse
 
@@ -51,30 +51,37 @@ def correctionOf(node: Any) -> Callable[[np.ndarray], np.ndarray] | None:
 
 
 def inWorld(node: Any, reading: Reading, aroundLps: np.ndarray | None) -> Scan:
-    parent = node.GetParentTransformNode()
-    if reading.includes_parent:
-        parent = parent.GetParentTransformNode()
-    hardened = reading.grid.facts.transform
+    parent = _parentToApply(node, reading)
     if parent and not parent.IsTransformToWorldLinear():
         scan = _throughDeformation(node, parent, reading, aroundLps)
-        if "acquisition transform" in parent.GetName():
-            parent = parent.GetParentTransformNode()
     else:
-        toWorld = _linearToWorld(parent)
+        toWorld = linearToWorld(parent)
         toLocal = np.linalg.inv(toWorld)
         scan = reading.read(None if aroundLps is None else aroundLps @ toLocal[:3, :3].T + toLocal[:3, 3])
         scan = replace(scan, index_to_lps=toWorld @ scan.index_to_lps)
-    return replace(scan, facts=replace(reading.grid.facts, transform=_record(parent, hardened)))
+    return replace(scan, facts=factsInWorld(node, reading))
 
 
-def _linearToWorld(transformNode: Any) -> np.ndarray:
+def factsInWorld(node: Any, reading: Reading) -> ScanFacts:
+    parent = _parentToApply(node, reading)
+    if parent and not parent.IsTransformToWorldLinear() and "acquisition transform" in parent.GetName():
+        parent = parent.GetParentTransformNode()
+    return replace(reading.grid.facts, transform=_record(parent, reading.grid.facts.transform))
+
+
+def _parentToApply(node: Any, reading: Reading) -> Any:
+    parent = node.GetParentTransformNode()
+    return parent.GetParentTransformNode() if reading.includes_parent else parent
+
+
+def linearToWorld(transformNode: Any) -> np.ndarray:
     return RAS_LPS @ matrixOf(transformNode.GetMatrixTransformToWorld) @ RAS_LPS if transformNode else np.eye(4)
 
 
 def _record(transformNode: Any, hardened: dict[str, Any] | None) -> dict[str, Any] | None:
     if transformNode and not transformNode.IsTransformToWorldLinear():
         return {"kind": "non-linear", "matrix": None, "node": transformNode.GetID()}
-    matrix = _linearToWorld(transformNode)
+    matrix = linearToWorld(transformNode)
     if np.allclose(matrix, np.eye(4), atol=1e-6):
         return hardened
     if hardened and hardened["matrix"]:

@@ -11,17 +11,16 @@ from typing import Any
 import numpy as np
 import slicer
 import slicer.util
-import vtk
 from vtk.util import numpy_support
 
-from DLNMSLib.volume_transforms import RAS_LPS, correctionOf, imageDataOf, inWorld, matrixOf
+from DLNMSLib.volume_transforms import RAS_LPS, correctionOf, factsInWorld, imageDataOf, inWorld, matrixOf
 from lungrisk.errors import Refusal
 from lungrisk.files import parse_stamped
 from lungrisk.imaging.dicom_header import DamagedFile, read_header
 from lungrisk.imaging.dicom_volume import patient_key
 from lungrisk.imaging.image_files import facts_from_text, facts_to_text, is_image_file
 from lungrisk.imaging.loaded import HEADER_KIND, HEADER_VERSION
-from lungrisk.imaging.loaded_volume import Loaded, interpret
+from lungrisk.imaging.loaded_volume import Loaded, Reading, interpret
 from lungrisk.imaging.reading import stated_units
 from lungrisk.imaging.scan import Scan, ScanFacts, swapped
 
@@ -29,51 +28,15 @@ FACTS_ATTRIBUTE = "LungRisk.facts"
 HEADER_ATTRIBUTE = "LungRisk.header"
 DERIVED_ATTRIBUTE = "LungRisk.derived"  # Set it on a volume made for display, which is then never guessed
 
+WINDOWS = {"HU": (-1000.0, 400.0), "SUV": (0.0, 6.0)}
+
 _UNIT_CODES = {
     "HU": ("[hnsf'U]", "UCUM", "Hounsfield unit"),
     "SUV": ("{SUVbw}g/ml", "UCUM", "Standardized Uptake Value body weight"),
 }
-_DICOM_MODALITIES = {"CT": "ct", "PT": "pet"}
-_PET_NAME = re.compile(r"pet(?![ _/-]?ct)|suv|(?<![a-z])pt(?![a-z])", re.IGNORECASE)
-_LAST_RESORT = re.compile(r"(?<![a-z])(nac|no[n_ -]*ac|uncorrected|mip|scout|topogram|cor|sag)", re.IGNORECASE)
+DICOM_MODALITIES = {"CT": "ct", "PT": "pet"}
 
 _filesOfInstances: dict[str, list[str]] = {}
-
-
-def guessVolumes(scene: Any) -> tuple[Any, Any]:
-    """The CT and the PET most likely meant: the corrected PET loaded last, and the CT that goes with it."""
-    found: dict[str | None, list[Any]] = {"ct": [], "pet": []}
-    for node in reversed(list(scene.GetNodesByClass("vtkMRMLScalarVolumeNode"))):
-        isPlain = node.GetClassName() == "vtkMRMLScalarVolumeNode" and not node.GetHideFromEditors()
-        image = node.GetImageData()
-        if isPlain and image and min(image.GetDimensions()) > 1 and not node.GetAttribute(DERIVED_ATTRIBUTE):
-            found.setdefault(_modalityOf(node), []).append(node)
-    pet = min(found["pet"], key=lambda node: bool(_LAST_RESORT.search(node.GetName())), default=None)
-    wanted = _knownFacts(pet) if pet else ScanFacts()
-
-    def mismatch(node: Any) -> tuple[bool, ...]:
-        facts = _knownFacts(node)
-        return (
-            facts.patient_key != wanted.patient_key and bool(pet),
-            facts.frame_of_reference != wanted.frame_of_reference and bool(pet),
-            bool(_LAST_RESORT.search(node.GetName())),
-        )
-
-    return min(found["ct"], key=mismatch, default=None), pet
-
-
-def _modalityOf(node: Any) -> str | None:
-    if stated := _hierarchyAttribute(node, "DICOM.Modality"):
-        return _DICOM_MODALITIES.get(stated)
-    if units := _knownFacts(node).units:
-        return "ct" if units == "HU" else "pet"
-    if node.GetAttribute(FACTS_ATTRIBUTE):
-        return None
-    lowest, highest = node.GetImageData().GetScalarRange()
-    if lowest < -500 and highest < 35000 and (highest < 4000 or not _PET_NAME.search(node.GetName())):
-        return "ct"
-    holdsFractions = node.GetImageData().GetScalarType() in (vtk.VTK_FLOAT, vtk.VTK_DOUBLE)
-    return "pet" if _PET_NAME.search(node.GetName()) or (holdsFractions and 1 < highest < 500) else None
 
 
 def headerRequest(node: Any, modality: str, typed: Mapping[str, Any] | None = None) -> dict[str, Any] | None:
@@ -148,22 +111,29 @@ def readVolume(
 
     Without a `header`, the remembered one is used. Raises `UnknownUnits` or `MissingSuvInput` where the user can help.
     """
+    return inWorld(node, _reading(node, modality, header, statedUnits), aroundLps)
+
+
+def factsOf(node: Any, modality: str, header: dict[str, Any] | None, statedUnits: str | None) -> ScanFacts:
+    return factsInWorld(node, _reading(node, modality, header, statedUnits))
+
+
+def _reading(node: Any, modality: str, header: dict[str, Any] | None, statedUnits: str | None) -> Reading:
     image = node.GetImageData()
     if not image or not image.GetPointData().GetScalars():
         raise Refusal(f"The {modality.upper()} volume is empty.")
     if image.GetNumberOfScalarComponents() != 1:
         raise Refusal(f"The volume chosen as the {modality.upper()} is in colour, so it is not a scan.")
-    stated = _hierarchyAttribute(node, "DICOM.Modality")
-    if stated in _DICOM_MODALITIES and _DICOM_MODALITIES[stated] != modality:
+    stated = hierarchyAttribute(node, "DICOM.Modality")
+    if stated in DICOM_MODALITIES and DICOM_MODALITIES[stated] != modality:
         raise swapped("This volume", modality)
     header = header or _rememberedHeader(node)
     if not header or "stack" not in header:
         _checkUnitCode(node, modality, stated)
     voxels = numpy_support.vtk_to_numpy(image.GetPointData().GetScalars()).reshape(image.GetDimensions()[::-1])
-    scan = Scan(voxels, RAS_LPS @ matrixOf(node.GetIJKToRASMatrix), _knownFacts(node))
+    scan = Scan(voxels, RAS_LPS @ matrixOf(node.GetIJKToRASMatrix), knownFacts(node))
     loaded = Loaded(scan, lambda: image.GetScalarRange()[1], correctionOf(node))
-    reading = interpret(loaded, modality, header, stated_units(statedUnits) if modality == "pet" else None)
-    return inWorld(node, reading, aroundLps)
+    return interpret(loaded, modality, header, stated_units(statedUnits) if modality == "pet" else None)
 
 
 def _unitCode(node: Any) -> str:
@@ -172,14 +142,14 @@ def _unitCode(node: Any) -> str:
 
 
 def _checkUnitCode(node: Any, modality: str, dicomModality: str) -> None:
-    if dicomModality and dicomModality not in _DICOM_MODALITIES:
+    if dicomModality and dicomModality not in DICOM_MODALITIES:
         raise Refusal(f"The volume chosen as the {modality.upper()} is of modality {dicomModality}.")
     code = _unitCode(node)
     if modality == "pet" and re.search("suv|bq", code, re.IGNORECASE) and "suvbw" not in code.lower():
         raise Refusal(f"The PET is in {code}, and its DICOM files are not at hand to convert it. Import them again.")
 
 
-def _knownFacts(node: Any) -> ScanFacts:
+def knownFacts(node: Any) -> ScanFacts:
     """What the scene itself knows, without the files."""
     if text := node.GetAttribute(FACTS_ATTRIBUTE):
         return facts_from_text(text, "The record saved with this volume")
@@ -188,12 +158,12 @@ def _knownFacts(node: Any) -> ScanFacts:
     return ScanFacts(
         units,
         "as labelled in Slicer" if units else "",
-        patient_key=patient_key(_hierarchyAttribute(node, "DICOM.PatientID", "Patient")),
-        frame_of_reference=_hierarchyAttribute(node, "DICOM.FrameOfReferenceUID") or None,
+        patient_key=patient_key(hierarchyAttribute(node, "DICOM.PatientID", "Patient")),
+        frame_of_reference=hierarchyAttribute(node, "DICOM.FrameOfReferenceUID") or None,
     )
 
 
-def _hierarchyAttribute(node: Any, name: str, level: str = "") -> str:
+def hierarchyAttribute(node: Any, name: str, level: str = "") -> str:
     hierarchy = node.GetScene() and node.GetScene().GetFirstNodeByClass("vtkMRMLSubjectHierarchyNode")
     item = hierarchy.GetItemByDataNode(node) if hierarchy else 0
     if item and level:
@@ -205,11 +175,19 @@ def addVolume(scene: Any, scan: Scan, name: str) -> Any:
     """A node with a copy of the scan, which `readVolume` gives back with its facts."""
     node = scene.AddNewNodeByClass("vtkMRMLScalarVolumeNode", name)
     node.SetIJKToRASMatrix(slicer.util.vtkMatrixFromArray(RAS_LPS @ scan.index_to_lps))
+    node.CreateDefaultDisplayNodes()
+    if scan.facts.units in WINDOWS:  # Before the voxels, or Slicer would take their histogram
+        setWindow(node, *WINDOWS[scan.facts.units])
     node.SetAndObserveImageData(imageDataOf(scan.voxels))
     node.SetAttribute(FACTS_ATTRIBUTE, facts_to_text(scan.facts))
     if scan.facts.units in _UNIT_CODES:
         units = slicer.vtkCodedEntry()
         units.SetValueSchemeMeaning(*_UNIT_CODES[scan.facts.units])
         node.SetVoxelValueUnits(units)
-    node.CreateDefaultDisplayNodes()
     return node
+
+
+def setWindow(node: Any, low: float, high: float) -> None:
+    if display := node.GetDisplayNode():
+        display.SetAutoWindowLevel(False)
+        display.SetWindowLevelMinMax(low, high)

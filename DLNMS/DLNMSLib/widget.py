@@ -1,6 +1,6 @@
 """The DLNMS panel: the scans, box and model at the top, shared by the Case, Cohort and Training tabs."""
 
-from collections.abc import Callable
+import contextlib
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +8,6 @@ import qt
 import slicer
 import vtk
 from slicer.i18n import tr as _
-from slicer.ScriptedLoadableModule import ScriptedLoadableModuleWidget
 
 from DLNMSLib.box_tools import BoxTools
 from DLNMSLib.case_tab import CaseTab
@@ -16,33 +15,30 @@ from DLNMSLib.cohort_logic import CohortLogic
 from DLNMSLib.cohort_tab import CohortTab
 from DLNMSLib.logic import PHANTOM, DLNMSLogic
 from DLNMSLib.overlays import Overlays
+from DLNMSLib.packages import SCORING
 from DLNMSLib.training_tab import TrainingTab
 from lungrisk.dlnms.model import read_card
 from lungrisk.errors import Refusal
-from lungrisk.store import MODEL_SUFFIX
-from lungrisk.workstation.dialogs import askForFile
+from lungrisk.workstation.dialogs import MODEL_FILES, askForFile
 from lungrisk.workstation.installer import ensurePackages, packagesReady
+from lungrisk.workstation.panel import Panel
 from lungrisk.workstation.qt_runner import QtRunner
-from lungrisk.workstation.widgets import JobBar, Notice, fitTabsToCurrentPage, silently
+from lungrisk.workstation.widgets import Notice, delayed, fitTabsToCurrentPage, silently
 
-SCORING_PACKAGES = ("onnxruntime", "safetensors")
 MODEL_SETTING = "LungRisk/DLNMS/model"
 _BROWSE = "?"
 
 
-class DLNMSWidget(ScriptedLoadableModuleWidget):
+class DLNMSWidget(Panel):
     def setup(self) -> None:
         super().setup()
-        page = slicer.util.loadUI(self.resourcePath("UI/DLNMS.ui"))
-        self.layout.addWidget(page)
-        self.ui = ui = slicer.util.childWidgetVariables(page)
+        ui = self.ui
         self.logic = DLNMSLogic(slicer.mrmlScene, QtRunner())
-        self.logic.canScore = packagesReady(*SCORING_PACKAGES)
+        self.logic.canScore = packagesReady(*SCORING)
         self.overlays = Overlays(self.logic)
         self.cohortLogic = CohortLogic(self.logic)
-        self.notice, self.jobs = Notice(), JobBar()
-        for widget in (self.notice.widget, self.jobs.widget):
-            ui.messages.layout().addWidget(widget)
+        self.viewWarning = Notice()
+        ui.messages.layout().insertWidget(0, self.viewWarning.widget)
         self.boxTools = BoxTools(self)
         self.case, self.cohort, self.training = CaseTab(self), CohortTab(self), TrainingTab(self)
 
@@ -51,15 +47,16 @@ class DLNMSWidget(ScriptedLoadableModuleWidget):
             selector.setMRMLScene(slicer.mrmlScene)
             # Only the user's own choices count: a selector also moves by itself when its node is deleted.
             selector.connect("nodeActivated(vtkMRMLNode*)", lambda node, name=name: self._onChosen(name, node))
-        self._models = {"": _("Automatic"), PHANTOM: _("Phantom model (demonstration)")}
+        self._models = {"": _("Automatic"), PHANTOM: _("Phantom (demo)")}
         ui.modelBox.connect("activated(int)", lambda at: self.act(lambda: self._onModelChosen(at)))
         self.onClick(ui.fuseButton, self.overlays.showFused)
         fitTabsToCurrentPage(ui.tabs)
         ui.tabs.connect("currentChanged(int)", lambda _index: self.refresh())
-        self._guessSoon = qt.QTimer(page)
-        self._guessSoon.setSingleShot(True)
-        self._guessSoon.connect("timeout()", lambda: self.act(self._guess))
-        self.logic.addObserver(slicer.mrmlScene, slicer.mrmlScene.NodeAddedEvent, self._onNodeAdded)
+        self._guessSoon = delayed(self.page, 200, self._guessQuietly)
+        self._checkViewsSoon = delayed(self.page, 300, self._checkViews)
+        self.addObserver(slicer.mrmlScene, slicer.mrmlScene.NodeAddedEvent, self._onNodeAdded)
+        for composite in slicer.mrmlScene.GetNodesByClass("vtkMRMLSliceCompositeNode"):
+            self.addObserver(composite, vtk.vtkCommand.ModifiedEvent, lambda *_event: self._checkViewsSoon.start())
         self.logic.listeners.append(self.refresh)
         self.cohortLogic.listeners.append(self.refresh)
         self.act(self._guess)
@@ -73,26 +70,19 @@ class DLNMSWidget(ScriptedLoadableModuleWidget):
         self.boxTools.stop()
 
     def cleanup(self) -> None:
+        super().cleanup()
         self._guessSoon.stop()
+        self._checkViewsSoon.stop()
         self.exit()
-        self.jobs.cleanup()
         self.cohortLogic.cleanup()
         self.logic.cleanup()
-
-    def onClick(self, button: Any, action: Callable[[], object]) -> None:
-        button.connect("clicked()", lambda: self.act(action))
-
-    def act(self, action: Callable[[], object]) -> None:
-        """Do what the user asked, and show the outcome."""
-        with self.notice.catching():
-            action()
-        self.refresh()
 
     def refresh(self) -> None:
         if slicer.mrmlScene.IsBatchProcessing():
             return
         try:
             self._showInputs()
+            self._checkViewsSoon.start()
             for tab in (self.case, self.cohort, self.training):
                 tab.refresh()
         except Refusal as refusal:  # A scene from a newer LungRisk
@@ -108,7 +98,7 @@ class DLNMSWidget(ScriptedLoadableModuleWidget):
             self.installScoring()
 
     def installScoring(self) -> None:
-        ensurePackages(_("Scoring"), *SCORING_PACKAGES)
+        ensurePackages(_("Scoring"), *SCORING)
         self.logic.canScore = True
         self.logic.refresh()
 
@@ -123,11 +113,24 @@ class DLNMSWidget(ScriptedLoadableModuleWidget):
     @vtk.calldata_type(vtk.VTK_OBJECT)
     def _onNodeAdded(self, _scene: Any, _event: str, node: Any) -> None:
         if node.IsA("vtkMRMLScalarVolumeNode") and self.parent.isEntered:
-            self._guessSoon.start(200)  # It has no voxels yet.
+            self._guessSoon.start()  # It has no voxels yet.
+
+    def _guessQuietly(self) -> None:
+        """Volumes also appear through the panel's own actions, whose message must stay."""
+        with contextlib.suppress(Refusal):  # `refresh` shows it.
+            self._guess()
+        self.refresh()
+
+    def _checkViews(self) -> None:
+        other = None if slicer.mrmlScene.IsBatchProcessing() else self.overlays.foreignVolume()
+        text = _(
+            "The views show '{name}', but the numbers are of the scans above. Choose it there, or press Fused view."
+        )
+        self.viewWarning.warn(text.format(name=other.GetName()) if other else "")
 
     def _guess(self) -> None:
         if slicer.mrmlScene.IsBatchProcessing():
-            self._guessSoon.start(200)
+            self._guessSoon.start()
             return
         self.logic.guessInputs()
         last = qt.QSettings().value(MODEL_SETTING)
@@ -135,8 +138,8 @@ class DLNMSWidget(ScriptedLoadableModuleWidget):
             self.logic.state.update(model=last)
 
     def _onModelChosen(self, index: int) -> None:
-        path, kinds = self.ui.modelBox.itemData(index), f"{_('Models')} (*{MODEL_SUFFIX})"
-        if path != _BROWSE or (path := askForFile(_("Open a DLNMS model"), self.folder(), kinds)):
+        path = self.ui.modelBox.itemData(index)
+        if path != _BROWSE or (path := askForFile(_("Open a DLNMS model"), self.folder(), MODEL_FILES)):
             self.chooseModel(path)
 
     def _showInputs(self) -> None:
@@ -151,5 +154,5 @@ class DLNMSWidget(ScriptedLoadableModuleWidget):
             for path, label in {**self._models, _BROWSE: _("Open…")}.items():
                 box.addItem(label, path)
         box.currentIndex = list(self._models).index(state["model"])
-        for button in (self.ui.fuseButton, self.ui.drawButton, self.ui.fitButton):
+        for button in (self.ui.fuseButton, self.ui.drawButton, self.ui.fitButton, self.ui.importBoxButton):
             button.enabled = bool(state.volumes())

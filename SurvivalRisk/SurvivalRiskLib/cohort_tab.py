@@ -5,13 +5,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import qt
-import slicer
 from slicer.i18n import tr as _
 
 from lungrisk.errors import Refusal
 from lungrisk.store import MODEL_SUFFIX
 from lungrisk.survival.outcomes import OutcomeColumns
-from lungrisk.workstation.dialogs import askWhereToSave
+from lungrisk.workstation.dialogs import MODEL_FILES, askForFolder, askWhereToSave
 from lungrisk.workstation.installer import ensurePackages
 from lungrisk.workstation.widgets import Notice, openInBrowser, plainToolTip, silently
 from SurvivalRiskLib.logic import TrainingOptions
@@ -128,7 +127,7 @@ class CohortTab:
             raise Refusal(_("Tick at least one input."))
         ensurePackages(_("Training"), "torch", *(_REPORT_PACKAGES if ui.trainingReportBox.checked else ()))
         proposal = self.panel.folder() / f"survival{MODEL_SUFFIX}"
-        if path := path or askWhereToSave(_("Save the model"), proposal, f"{_('Models')} (*{MODEL_SUFFIX})"):
+        if path := path or askWhereToSave(_("Save the model"), proposal, MODEL_FILES):
             options = TrainingOptions(
                 features=self.features,
                 fineTune=ui.fineTuneBox.checked,
@@ -151,9 +150,7 @@ class CohortTab:
     def evaluate(self, parent: Path | None = None) -> None:
         ensurePackages(_("The evaluation report"), *_REPORT_PACKAGES)
         title = _("Where to put the report's folder")
-        if chosen := parent or qt.QFileDialog.getExistingDirectory(
-            slicer.util.mainWindow(), title, str(self.panel.folder())
-        ):
+        if chosen := parent or askForFolder(title, self.panel.folder()):
             folder = _unused(Path(chosen, "survival-evaluation"))
             self.panel.jobs.run(self.logic.evaluate(self.outcome, folder), self._showResult)
 

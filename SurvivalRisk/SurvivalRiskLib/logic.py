@@ -108,7 +108,9 @@ class SurvivalRiskLogic:
             raise Refusal("DLNMS has no current result. Draw a box round the tumour there first.")
         withheld = ("_score", "_probability") if case.get("demonstration") else ()
         cells = {
-            key: [str(value)] for key, value in case.items() if value not in (None, "") and not key.endswith(withheld)
+            key: [str(value).removesuffix(".0")]
+            for key, value in case.items()
+            if value not in (None, "") and not key.endswith(withheld)
         }
         table = Table(cells, [1])
         taken = {item.name: cells[heading][0] for item in self.model.inputs if (heading := item.locate(table))}

@@ -12,7 +12,7 @@ from lungrisk.survival.model import SurvivalModel
 from lungrisk.survival.prediction import Prognosis
 from lungrisk.workstation.dialogs import askWhereToSave
 from lungrisk.workstation.installer import ensurePackages
-from lungrisk.workstation.widgets import Notice, openInBrowser, plainLabel, plainToolTip, silently
+from lungrisk.workstation.widgets import Notice, boldened, openInBrowser, plainLabel, plainToolTip, silently
 
 if TYPE_CHECKING:
     from SurvivalRiskLib.widget import SurvivalRiskWidget
@@ -113,7 +113,7 @@ class PatientTab:
             field.connect("textChanged(QString)", lambda text, name=item.name: self._onEdited(name, text))
             label = qt.QLabel()
             label.textFormat = qt.Qt.PlainText
-            label.text = label.fontMetrics().elidedText(item.title, qt.Qt.ElideMiddle, 170)
+            label.text = label.fontMetrics().elidedText(item.title, qt.Qt.ElideMiddle, 170) + ":"
             label.toolTip = editor.toolTip = plainToolTip(f"{item.title}: {wording.values_text(item)}")
             grid.addWidget(label, at, 0)
             grid.addWidget(editor, at, 1)
@@ -150,9 +150,8 @@ class PatientTab:
         """A label of the estimate's table."""
         if (row, column) not in self._cells:
             label = self._cells[row, column] = plainLabel()
-            font = label.font
-            font.setBold(row > 0 and column == 1)
-            label.font = font
+            if row > 0 and column == 1:
+                label.font = boldened(label.font)
             self.ui.estimate.layout().addWidget(label, row, column)
         return self._cells[row, column]
 
@@ -198,7 +197,7 @@ class PatientTab:
             self.logic.exportReport(path, self._onReportWritten, self.panel.notice.warn)
 
     def _onReportWritten(self, path: str) -> None:
-        self.panel.notice.inform(_("Wrote {path}").format(path=path))
+        self.panel.notice.inform(_("Wrote {path}.").format(path=path))
         openInBrowser(path)
 
     def predictTable(self, path: Path | None = None) -> None:

@@ -2,44 +2,25 @@
 
 import json
 import sys
-import tempfile
-from pathlib import Path
 from typing import Any
 
 import slicer
 import vtk
-from slicer.ScriptedLoadableModule import ScriptedLoadableModuleTest
 
 from lungrisk.survival import load_model, prognosis
 from lungrisk.survival.simulation import simulate
 from lungrisk.tables import Table, read_table, write_table
 from lungrisk.workstation.installer import packagesReady
 from lungrisk.workstation.qt_runner import QtRunner
+from lungrisk.workstation.selftest import PanelTest
 
 _PATIENT = {"age": "67", "sex": "F", "histology": "adeno", "stage": "pT2aN1M0"}
 
 
-class SurvivalRiskTest(ScriptedLoadableModuleTest):
+class SurvivalRiskTest(PanelTest):
     def setUp(self) -> None:
-        slicer.mrmlScene.Clear()
-        self._scratch = tempfile.TemporaryDirectory(prefix="SurvivalRisk test 肺 ")
-        self.folder = Path(self._scratch.name)
-        if slicer.util.mainWindow():
-            slicer.util.selectModule("SurvivalRisk")
-        self.panel = slicer.util.getModuleWidget("SurvivalRisk")
-        self.ui, self.logic, self.patient = self.panel.ui, self.panel.logic, self.panel.patient
-
-    def tearDown(self) -> None:
-        slicer.mrmlScene.Clear()
-        self._scratch.cleanup()
-
-    def runTest(self) -> None:
-        for name in sorted(name for name in dir(self) if name.startswith("test_")):
-            self.setUp()
-            try:
-                getattr(self, name)()
-            finally:
-                self.tearDown()
+        super().setUp()
+        self.patient = self.panel.patient
 
     def settle(self) -> None:
         QtRunner().waitUntil(lambda: not self.panel.jobs.busy and not self.logic.worker.busy, 300)

@@ -1,25 +1,20 @@
 """The SurvivalRisk panel: a model and a table, shared by the Patient, Cohort and Model card tabs."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import qt
 import slicer
 import vtk
 from slicer.i18n import tr as _
-from slicer.ScriptedLoadableModule import ScriptedLoadableModuleWidget
-from slicer.util import VTKObservationMixin
 
 from lungrisk.errors import Refusal
 from lungrisk.files import PathLike
-from lungrisk.store import MODEL_SUFFIX
 from lungrisk.survival import wording
-from lungrisk.tables.reading import WORKBOOK_SUFFIXES
-from lungrisk.workstation.dialogs import askForFile
-from lungrisk.workstation.installer import ensurePackages
+from lungrisk.workstation.dialogs import MODEL_FILES, askForFile
+from lungrisk.workstation.installer import ensureExcelSupport
+from lungrisk.workstation.panel import Panel
 from lungrisk.workstation.qt_runner import QtRunner
-from lungrisk.workstation.widgets import JobBar, Notice, silently
+from lungrisk.workstation.widgets import delayed, fitTabsToCurrentPage, silently
 from SurvivalRiskLib.cohort_tab import CohortTab
 from SurvivalRiskLib.logic import SurvivalRiskLogic
 from SurvivalRiskLib.patient_tab import PatientTab
@@ -27,38 +22,24 @@ from SurvivalRiskLib.patient_tab import PatientTab
 _EDITING_PAUSE_MS = 300
 
 
-class SurvivalRiskWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
-    def __init__(self, parent: Any = None) -> None:
-        ScriptedLoadableModuleWidget.__init__(self, parent)
-        VTKObservationMixin.__init__(self)
-        self._modelPaths = [""]
-        self._layoutBefore: int | None = None
-
+class SurvivalRiskWidget(Panel):
     def setup(self) -> None:
         super().setup()
-        scene = slicer.mrmlScene
+        ui, scene = self.ui, slicer.mrmlScene
+        self._modelPaths = [""]
+        self._layoutBefore: int | None = None
         self.logic = SurvivalRiskLogic(scene, QtRunner())
-        page = slicer.util.loadUI(self.resourcePath("UI/SurvivalRisk.ui"))
-        self.layout.addWidget(page)
-        self.ui = ui = slicer.util.childWidgetVariables(page)
-        self.notice, self.jobs = Notice(), JobBar()
-        for widget in (self.notice.widget, self.jobs.widget):
-            ui.messages.layout().addWidget(widget)
         self.patient, self.cohort = PatientTab(self), CohortTab(self)
-        self._tableEdited = qt.QTimer(page)
-        self._tableEdited.setSingleShot(True)
-        self._tableEdited.interval = _EDITING_PAUSE_MS
-        self._tableEdited.connect("timeout()", lambda: self.act(self._readTable))
+        self._tableEdited = delayed(self.page, _EDITING_PAUSE_MS, lambda: self.act(self._readTable))
 
         ui.tableSelector.setMRMLScene(scene)
         ui.tableSelector.connect("currentNodeChanged(vtkMRMLNode*)", self._onTableSelected)
         ui.modelBox.connect("activated(int)", lambda at: self.act(lambda: self.setModel(self._modelPaths[at])))
-        ui.tabs.connect("currentChanged(int)", lambda _index: self._fitTabs())
         self.onClick(ui.modelButton, self._openModel)
         self.onClick(ui.tableButton, self.openTable)
         for event in (scene.EndImportEvent, scene.EndCloseEvent):
             self.addObserver(scene, event, self._onSceneChanged)
-        self._fitTabs()
+        fitTabsToCurrentPage(ui.tabs)
         self.act(self._readTable)
 
     def enter(self) -> None:
@@ -75,21 +56,9 @@ class SurvivalRiskWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
             manager.setLayout(before)
 
     def cleanup(self) -> None:
-        self.removeObservers()
+        super().cleanup()
         self._tableEdited.stop()
-        self.jobs.cleanup()
         self.logic.cleanup()
-
-    def onClick(self, button: Any, action: Callable[[], object]) -> None:
-        button.connect("clicked()", lambda: self.act(action))
-
-    def act(self, action: Callable[[], object]) -> None:
-        """Do what the user asked, and show the outcome."""
-        if not self.jobs.busy:
-            self.jobs.notice.clear()
-        with self.notice.catching():
-            action()
-        self.refresh()
 
     def refresh(self) -> None:
         self.patient.refresh()
@@ -116,7 +85,7 @@ class SurvivalRiskWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
             ui.cardBox.setPlainText(card)
 
     def _openModel(self) -> None:
-        if path := askForFile(_("Open a survival model"), self.folder(), f"{_('Models')} (*{MODEL_SUFFIX})"):
+        if path := askForFile(_("Open a survival model"), self.folder(), MODEL_FILES):
             self.setModel(path)
 
     def setModel(self, path: PathLike | None) -> None:
@@ -129,8 +98,7 @@ class SurvivalRiskWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
     def openTable(self, path: PathLike = "") -> None:
         kinds = f"{_('Tables')} (*.csv *.tsv *.txt *.gz *.xlsx *.xlsm)"
         if path := path or askForFile(_("Open a table of patients"), self.folder(), kinds):
-            if Path(path).suffix.lower() in WORKBOOK_SUFFIXES:
-                ensurePackages(_("Reading Excel files"), "openpyxl")
+            ensureExcelSupport(path)
             self._setTable(None, path)
 
     def _onTableSelected(self, node: Any) -> None:
@@ -183,10 +151,3 @@ class SurvivalRiskWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
     def _showTableProblem(self, message: str) -> None:
         self.notice.warn(message)
         self.cohort.showTable(None)
-
-    def _fitTabs(self) -> None:
-        """A tab widget is as tall as its tallest page, unless the hidden ones are told not to count."""
-        tabs = self.ui.tabs
-        for at in range(tabs.count):
-            policy = qt.QSizePolicy.Preferred if at == tabs.currentIndex else qt.QSizePolicy.Ignored
-            tabs.widget(at).setSizePolicy(qt.QSizePolicy.Preferred, policy)

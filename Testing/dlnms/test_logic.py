@@ -9,8 +9,11 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from dlnms.helpers import numbers, unmarked
+from imaging import box_cases
 from lungrisk.dlnms import PHANTOM_MODEL, Box
 from lungrisk.errors import Refusal
+from lungrisk.imaging.image_files import write_scan
+from lungrisk.imaging.scan import Scan, ScanFacts
 
 
 @pytest.fixture
@@ -65,6 +68,91 @@ def test_nothing_said_of_one_patient_carries_over_to_the_next(logic, phantom):
     load(logic, unmarked(phantom.ct), unmarked(phantom.pet))
     assert logic.wait()["scores"] == {} and logic.result["eligible"] == "unknown"
     assert (logic.state["typed"], logic.state["petUnits"], logic.state["fields"]) == ({}, None, {})
+
+
+def test_a_newly_loaded_patient_is_taken_up_unless_entries_would_be_lost(logic, phantom):
+    from DLNMSLib.volumes import addVolume
+
+    def arrives(modality):
+        node = addVolume(logic.scene, getattr(phantom, modality), modality)
+        logic.guessInputs()
+        return node
+
+    for order in (("ct", "pet"), ("pet", "ct")):  # One file at a time, and never half of each patient
+        before = logic.state.volumes()
+        nodes = {order[0]: arrives(order[0])}
+        assert logic.state.volumes() in (before, nodes)
+        nodes[order[1]] = arrives(order[1])
+        assert logic.state.volumes() == nodes and logic.state.roi is None
+    logic.setInputs(ct=None)
+    logic.guessInputs()
+    assert logic.state.volumes() == {"pet": nodes["pet"]}
+    logic.state.setFields(N1="1")
+    arrives("pet")
+    assert logic.state.volumes() == {"pet": nodes["pet"]} and logic.state["fields"] == {"N1": "1"}
+
+
+def test_blind_reading_outlasts_other_scans_and_a_closed_scene(logic, phantom):
+    logic.state.update(blind=True, cohort="cohort")
+    logic.scene.Clear()
+    load(logic, phantom.ct, phantom.pet)
+    logic.setBox(phantom.box)
+    assert logic.wait()["scores"] == {} and logic.state["cohort"] == "cohort"
+
+
+def test_a_click_waits_for_the_header_and_a_gap_far_from_it_is_no_refusal(logic, tmp_path):
+    import slicer.util
+
+    from DLNMSLib.volume_transforms import RAS_LPS, imageDataOf
+
+    voxels, grid = np.ones((120, 20, 20), np.float32), np.diag([4.0, 4, 4, 1])
+    voxels[90:93, 9:12, 9:12], voxels[0, 0, 0] = 9, np.nan  # The flaw is at the origin.
+    file = write_scan(Scan(voxels, grid, ScanFacts("SUV", "made up")), tmp_path / "pet.nii.gz")
+    pet = logic.scene.AddNewNodeByClass("vtkMRMLScalarVolumeNode")
+    pet.SetIJKToRASMatrix(slicer.util.vtkMatrixFromArray(RAS_LPS @ grid))
+    pet.SetAndObserveImageData(imageDataOf(np.nan_to_num(voxels)))
+    pet.AddDefaultStorageNode(str(file))
+    logic.setInputs(pet=pet, ct=None, box=None)
+    said = []
+    logic.fitBox(np.array([-40, -40, 364]), said.append, said.append)
+    logic.runner.waitUntil(lambda: said)
+    assert said == ["uptake"] and logic.wait()["suv_max"] == 9
+    logic.setInputs(box=None)
+    assert logic.wait() is None
+
+
+def test_contours_and_segments_give_their_box_where_it_is_shown(logic, phantom, tmp_path):
+    import slicer.util
+
+    from DLNMSLib import boxes, masks
+
+    def read(path, name=None):
+        said = []
+        logic.readBox(str(path), name, said.append, said.append)
+        logic.runner.waitUntil(lambda: said)
+        return said[0]
+
+    file = box_cases.two_segments(logic.scene, tmp_path / "two.seg.nrrd", layers=1)
+    assert read(file) == ["肿瘤", "Node"] and read(file, "Node") == []
+    box_cases.assert_same_box(boxes.boxOf(logic.state.roi), box_cases.SECOND)
+    shift = logic.scene.AddNewNodeByClass("vtkMRMLLinearTransformNode")
+    slicer.util.updateTransformMatrixFromArray(shift, np.eye(4) + 7 * np.eye(4, k=3))  # 7 mm to the right
+    moved = Box(np.add(box_cases.FIRST.center_lps_mm, (-7, 0, 0)), box_cases.FIRST.size_mm)
+    (node,) = masks.maskNodes(logic.scene)
+    node.SetAndObserveTransformNodeID(shift.GetID())
+    regions = dict(masks.regionsOf(node))
+    box_cases.assert_same_box(regions["肿瘤"](), moved)
+    with pytest.raises(Refusal, match="empty"):
+        regions["Empty"]()
+
+    contour = box_cases.dicom_seg(tmp_path, "BINARY")
+    pet = unmarked(phantom.pet, frame_of_reference="1.2")
+    load(logic, unmarked(phantom.ct, frame_of_reference="1.2"), pet)
+    assert "another scan" in read(contour, "Tumour")
+    load(logic, unmarked(phantom.ct, frame_of_reference=box_cases.FRAME_OF_REFERENCE), pet)
+    logic.state.volumes()["ct"].SetAndObserveTransformNodeID(shift.GetID())
+    assert read(contour, "Tumour") == []
+    box_cases.assert_same_box(boxes.boxOf(logic.state.roi), moved)
 
 
 def test_a_worker_that_keeps_dying_is_reported(logic, tmp_path):

@@ -9,7 +9,7 @@ import numpy as np
 import slicer
 from DICOMLib import DICOMUtils
 
-from DLNMSLib import volumes
+from DLNMSLib import guessing, volumes
 from DLNMSLib.volume_transforms import RAS_LPS
 from lungrisk.errors import Refusal
 from lungrisk.imaging.loaded import describe_loaded
@@ -49,7 +49,7 @@ def load_series(folder):
 
 def guessed(modality):
     """A single slice is never guessed."""
-    node = volumes.guessVolumes(slicer.mrmlScene)[modality == "pet"]
+    node = guessing.guessVolumes(slicer.mrmlScene)[modality == "pet"]
     return node or next(
         n for n in slicer.util.getNodesByClass("vtkMRMLVolumeNode") if n.GetImageData().GetDimensions()[2] == 1
     )

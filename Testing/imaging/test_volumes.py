@@ -19,6 +19,7 @@ from lungrisk.imaging.scan import MissingSuvInput, Scan, ScanFacts, UnknownUnits
 slicer = pytest.importorskip("slicer", reason="slicer-core is not installed")
 vtk = pytest.importorskip("vtk")
 volumes = pytest.importorskip("DLNMSLib.volumes")
+guessing = pytest.importorskip("DLNMSLib.guessing")
 
 REGION = np.array([[-12.0, 18, -91], [0, 30, -82]])
 
@@ -235,16 +236,16 @@ def test_a_file_that_slicer_reads_silently_wrong_is_refused(scene, tmp_path):
 
 
 def test_the_pair_is_guessed_from_a_crowded_scene(scene):
-    assert volumes.guessVolumes(scene) == (None, None)
+    assert guessing.guessVolumes(scene) == (None, None)
     first_ct, first_pet = plain_node(scene, HU, "image"), plain_node(scene, activity(), "PET WB")
     plain_node(scene, activity(), "PET WB NAC")
     plain_node(scene, HU[:1], "one slice")
     plain_node(scene, (HU > 0).astype(np.uint8), "mask")
     volumes.addVolume(scene, Scan(PET.voxels, grid()), "heat map")
     volumes.addVolume(scene, CT, "0.6 mm").SetAttribute(volumes.DERIVED_ATTRIBUTE, "1")
-    assert volumes.guessVolumes(scene) == (first_ct, first_pet)
+    assert guessing.guessVolumes(scene) == (first_ct, first_pet)
     nodes = [
         volumes.addVolume(scene, replace(scan, facts=replace(scan.facts, frame_of_reference=frame)), "scan")
         for scan, frame in ((CT, "1.1"), (PET, "1.1"), (CT, "2.2"))
     ]
-    assert volumes.guessVolumes(scene) == tuple(nodes[:2])
+    assert guessing.guessVolumes(scene) == tuple(nodes[:2])

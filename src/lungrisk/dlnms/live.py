@@ -5,15 +5,22 @@ import os
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from lungrisk.dlnms import annotations, picture
 from lungrisk.dlnms.case_report import write_case_report
+from lungrisk.dlnms.checks import check_frame
 from lungrisk.dlnms.exchange import pack, unpack
 from lungrisk.dlnms.fit_box import fit_box
 from lungrisk.dlnms.guideline import Statement
 from lungrisk.dlnms.lesion import examine
 from lungrisk.dlnms.model import Assessment, Model, load_model
+from lungrisk.dlnms.uptake import measure_uptake
+from lungrisk.errors import Refusal
 from lungrisk.imaging.box import Box
+from lungrisk.imaging.box_files import SeveralRegions, read_box
 from lungrisk.imaging.loaded import describe_loaded
+from lungrisk.imaging.scan import ScanFacts
 
 Json = dict[str, Any]
 
@@ -40,9 +47,20 @@ class Session:
     def report(self, inputs: Json, **options: Any) -> Json:
         return write_case_report(self._assessment(**inputs), model=inputs["model"], **options)
 
+    def mtv(self, scans: Json, box: Json) -> Json:
+        mask = measure_uptake(unpack(scans)["pet"], Box.from_json(box)).mtv
+        return {"shape": mask.voxels.shape, "inside": np.flatnonzero(mask.voxels), "index_to_lps": mask.index_to_lps}
+
     def fit(self, scans: Json, click_lps: list[float]) -> Json:
         box, basis = fit_box(unpack(scans), click_lps)
         return {"box": box.to_json(), "basis": basis}
+
+    def read_box(self, path: str, name: str | None, facts: list[Json]) -> Json:
+        try:
+            box = read_box(path, name)
+        except SeveralRegions as several:
+            return {"box": None, "names": several.names}
+        return {"box": _where_shown(box, [ScanFacts.from_json(each) for each in facts]).to_json(), "names": []}
 
     def worklist(self, cohort: str) -> list[dict[str, str]]:
         return annotations.worklist(cohort)
@@ -66,3 +84,21 @@ class Session:
             self._loaded = None  # Free the old one first.
             self._loaded = (identity, load_model(path, device))
         return self._loaded[1]
+
+
+def _where_shown(box: Box, scans: list[ScanFacts]) -> Box:
+    """A contour follows the scan that it was drawn on, when the reader has registered that one to the other."""
+    check_frame(box, scans)
+    own = [
+        facts.transform
+        for facts in scans
+        if box.frame_of_reference and facts.frame_of_reference == box.frame_of_reference
+    ]
+    if not own or None in own:
+        return box
+    if not own[0] or not own[0]["matrix"]:
+        raise Refusal("The contour's scan is under a non-linear transform, which a box cannot follow. Draw the box.")
+    matrix = np.array(own[0]["matrix"])
+    sides = np.array(box.axes) @ matrix[:3, :3].T
+    scales = np.linalg.norm(sides, axis=1)
+    return Box.upright((matrix @ [*box.center_lps_mm, 1])[:3], scales * box.size_mm, sides / scales[:, None])

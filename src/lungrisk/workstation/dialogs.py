@@ -1,17 +1,43 @@
-"""File dialogs of the panels. `kinds` is a Qt filter such as 'Tables (*.csv)'."""
+"""Questions and file dialogs of the panels. `kinds` is a Qt filter such as 'Tables (*.csv)'."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import qt
 import slicer
 from slicer.i18n import tr as _
 
+from lungrisk.store import MODEL_SUFFIX
+
+MODEL_FILES = f"{_('Models')} (*{MODEL_SUFFIX})"
+
+
+def confirm(question: str) -> bool:
+    return slicer.util.confirmOkCancelDisplay(question, "LungRisk")
+
+
+def askWhich(question: str, names: Sequence[str]) -> int | None:
+    """The position of the chosen name, or None if the user cancels."""
+    dialog = qt.QInputDialog(slicer.util.mainWindow())
+    dialog.windowTitle = "LungRisk"
+    dialog.setLabelText(question)
+    dialog.setComboBoxItems(list(names))
+    chosen = dialog.findChild("QComboBox").currentIndex if dialog.exec_() else None
+    dialog.deleteLater()
+    return chosen
+
 
 def askForFile(title: str, folder: Path, kinds: str) -> str:
     """Empty if the user cancels."""
-    return qt.QFileDialog.getOpenFileName(
-        slicer.util.mainWindow(), title, str(folder), f"{kinds};;{_('All files')} (*)"
-    )
+    return qt.QFileDialog.getOpenFileName(slicer.util.mainWindow(), title, str(folder), _orAnyFile(kinds))
+
+
+def askForFiles(title: str, folder: Path, kinds: str) -> list[str]:
+    return list(qt.QFileDialog.getOpenFileNames(slicer.util.mainWindow(), title, str(folder), _orAnyFile(kinds)))
+
+
+def askForFolder(title: str, start: Path) -> str:
+    return qt.QFileDialog.getExistingDirectory(slicer.util.mainWindow(), title, str(start))
 
 
 def askWhereToSave(title: str, proposal: Path, kinds: str, mayReplace: bool = True) -> Path | None:
@@ -27,8 +53,12 @@ def askWhereToSave(title: str, proposal: Path, kinds: str, mayReplace: bool = Tr
 
 def askForReportFolder(start: Path, pageName: str) -> Path | None:
     """A folder for a report and its files, after asking if one is there already."""
-    chosen = qt.QFileDialog.getExistingDirectory(slicer.util.mainWindow(), _("Folder for the report"), str(start))
+    chosen = askForFolder(_("Folder for the report"), start)
     question = _("That folder already holds a report. Replace it?")
-    if chosen and (not Path(chosen, pageName).exists() or slicer.util.confirmOkCancelDisplay(question, "LungRisk")):
+    if chosen and (not Path(chosen, pageName).exists() or confirm(question)):
         return Path(chosen)
     return None
+
+
+def _orAnyFile(kinds: str) -> str:
+    return f"{kinds};;{_('All files')} (*)"

@@ -10,6 +10,10 @@ import slicer
 from slicer.i18n import tr as _
 
 from lungrisk.errors import Refusal
+from lungrisk.files import PathLike
+from lungrisk.tables.reading import WORKBOOK_SUFFIXES
+from lungrisk.workstation.child import endProcess
+from lungrisk.workstation.dialogs import confirm
 from lungrisk.workstation.packages import missingRequirements, pipArguments
 from lungrisk.workstation.qt_runner import QtRunner, ownInterpreter
 
@@ -29,9 +33,7 @@ def ensurePackages(purpose: str, *names: str) -> None:
     if any(requirement.startswith("torch") for requirement in missing):
         question += _("\n\ntorch takes several GB. For a GPU on Windows, install it with the PyTorch extension first.")
     # Under --testing every question is answered with yes, and a test must not download anything.
-    if slicer.app.testingEnabled() or not slicer.util.confirmOkCancelDisplay(
-        question.format(purpose=purpose, listed=listed), windowTitle="LungRisk"
-    ):
+    if slicer.app.testingEnabled() or not confirm(question.format(purpose=purpose, listed=listed)):
         raise Refusal(_("{purpose} needs {listed}. Try again to install.").format(purpose=purpose, listed=listed))
     status, log = _runPip(missing)
     importlib.invalidate_caches()
@@ -48,22 +50,32 @@ def ensurePackages(purpose: str, *names: str) -> None:
         )
 
 
+def ensureExcelSupport(*paths: PathLike) -> None:
+    if any(Path(path).suffix.lower() in WORKBOOK_SUFFIXES for path in paths):
+        ensurePackages(_("Working with Excel files"), "openpyxl")
+
+
 def _runPip(requirements: list[str]) -> tuple[int | None, list[str]]:
     log: list[str] = []
     statuses: list[int] = []
+    pids: list[int] = []
     dialog = slicer.util.createProgressDialog(windowTitle="LungRisk", labelText=_("Installing…"), maximum=0)
     dialog.setWindowModality(qt.Qt.ApplicationModal)
 
     def onLine(line: str) -> None:
-        if line.strip():
+        if line.isdigit() and not pids:
+            pids.append(int(line))
+        elif line.strip():
             log.append(line)
             dialog.labelText = line.strip()[:70]
 
     runner = QtRunner()
     with tempfile.TemporaryDirectory() as scratch:
         child = runner.start(pipArguments(requirements, Path(scratch, "pins.txt")), onLine, onLine, statuses.append)
-        runner.waitUntil(lambda: bool(statuses) or dialog.wasCanceled, timeoutSeconds=float("inf"))
+        runner.waitUntil(lambda: bool(statuses or (pids and dialog.wasCanceled)), timeoutSeconds=float("inf"))
         status = statuses[0] if statuses else None
-        child.kill()
+        if status is None:
+            endProcess(child, pids[0])
     dialog.close()
+    dialog.deleteLater()
     return status, log

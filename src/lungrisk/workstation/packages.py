@@ -9,6 +9,10 @@ from packaging.utils import canonicalize_name
 
 # Slicer has these loaded, or was built against them.
 _KEPT_AS_THEY_ARE = ("vtk", "SimpleITK", "numpy", "scipy", "pydicom", "pillow")
+# Cancel must end pip itself, whose process a launcher hides.
+_PIP_AFTER_ITS_PID = (
+    "import os, runpy; print(os.getpid()); runpy.run_module('pip', run_name='__main__', alter_sys=True)"
+)
 
 
 def missingRequirements(names: Iterable[str]) -> list[str]:
@@ -26,7 +30,7 @@ def pipArguments(requirements: Iterable[str], constraintsFile: Path) -> list[str
     pins = [f"{name}=={version}" for name in _KEPT_AS_THEY_ARE if (version := _installedVersion(name))]
     constraintsFile.write_text("\n".join(pins), encoding="utf-8")
     options = ["--no-input", "--disable-pip-version-check", "--prefer-binary", f"--constraint={constraintsFile}"]
-    return ["-m", "pip", "install", *options, *requirements]
+    return ["-u", "-c", _PIP_AFTER_ITS_PID, "install", *options, *requirements]
 
 
 def _satisfied(requirement: Requirement) -> bool:

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import qt
+import slicer
 from slicer.i18n import tr as _
 
 from lungrisk.errors import explain
@@ -42,6 +43,21 @@ def silently(*widgets: Any) -> Iterator[None]:
             widget.blockSignals(blocked)
 
 
+def boldened(font: Any) -> Any:
+    font = qt.QFont(font)
+    font.setBold(True)
+    return font
+
+
+def delayed(parent: Any, milliseconds: int, action: Callable[[], object]) -> Any:
+    """A timer that acts once, this long after it was last started."""
+    timer = qt.QTimer(parent)
+    timer.setSingleShot(True)
+    timer.interval = milliseconds
+    timer.connect("timeout()", action)
+    return timer
+
+
 def fitTabsToCurrentPage(tabs: Any) -> None:
     """A tab widget is as tall as its tallest page, unless the hidden ones are told not to count."""
 
@@ -55,8 +71,6 @@ def fitTabsToCurrentPage(tabs: Any) -> None:
 
 
 def openInBrowser(path: object) -> None:
-    import slicer
-
     if not slicer.app.testingEnabled():
         qt.QDesktopServices.openUrl(qt.QUrl.fromLocalFile(str(path)))
 
@@ -64,7 +78,8 @@ def openInBrowser(path: object) -> None:
 class Notice:
     """A message inside the panel, in place of a popup. Hidden while it has nothing to say."""
 
-    def __init__(self) -> None:
+    def __init__(self, onShown: Callable[[], None] = lambda: None) -> None:
+        self._onShown = onShown
         self.widget = qt.QWidget()
         self._icon = qt.QLabel()
         self._label = plainLabel()
@@ -103,14 +118,17 @@ class Notice:
         self._label.text = text
         self._icon.setPixmap(self.widget.style().standardIcon(icon).pixmap(16, 16))
         self.widget.setVisible(bool(text))
+        if text:
+            self._onShown()
 
 
 class JobBar:
     """Progress and Cancel for one `Job` at a time. Its `notice` says how the job ended."""
 
-    def __init__(self) -> None:
+    def __init__(self, onShown: Callable[[], None]) -> None:
+        self._onShown = onShown
         self.job: Job | None = None
-        self.notice = Notice()
+        self.notice = Notice(onShown)
         self.cancelButton = qt.QPushButton(_("Cancel"))
         self.cancelButton.connect("clicked()", self.cancel)
         self._bar = qt.QProgressBar()
@@ -165,6 +183,7 @@ class JobBar:
             self._status.text = _("Starting…")
             self._bar.maximum = 0
             self._running.show()
+            self._onShown()
 
     def cancel(self) -> None:
         if self.job and self.busy:

@@ -1,0 +1,6 @@
+"""What each kind of task imports beyond the packages that come with Slicer."""
+
+SCORING = ("onnxruntime", "safetensors")
+READING = ("loky",)  # Of a whole cohort
+REPORTING = ("matplotlib", "pandas", "lifelines")
+TORCH = ("torch", "torchvision", "onnx")
