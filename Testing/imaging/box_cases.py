@@ -64,9 +64,10 @@ def dicom_seg(folder, kind):
     ]
     planes = labels() if kind == "LABELMAP" else np.stack([labels() == 1, labels() == 2], axis=-1)
     numbers = uid.generate_uid(), 5, uid.generate_uid(), 1
-    hd.seg.Segmentation(sources, planes, kind, described, *numbers, "Test", "Test", "1", "1").save_as(
-        folder / "seg.dcm"
-    )
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(np, "float_", np.float64, raising=False)  # highdicom 0.22's writer predates numpy 2.
+        segmentation = hd.seg.Segmentation(sources, planes, kind, described, *numbers, "Test", "Test", "1", "1")
+    segmentation.save_as(folder / "seg.dcm")
     return folder / "seg.dcm"
 
 

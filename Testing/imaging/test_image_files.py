@@ -179,7 +179,7 @@ def test_a_write_that_runs_out_of_room_leaves_nothing(tmp_path, ending):
         "write_scan(Scan(np.random.default_rng(0).random((12, 12, 12)), np.eye(4)), sys.argv[1])"
     )
     done = subprocess.run([sys.executable, "-Bc", code, tmp_path / f"a{ending}"], capture_output=True, text=True)
-    assert "Refusal: Cannot write" in done.stderr and not list(tmp_path.iterdir())
+    assert "CannotWrite: Cannot write" in done.stderr and not list(tmp_path.iterdir())
 
 
 @given(st.tuples(*[st.sampled_from([0, 17, 90, 180, -125])] * 3), st.sampled_from([1, -1]), st.sampled_from([252, 254]))

@@ -28,7 +28,7 @@ from lungrisk.dlnms import PHANTOM_MODEL, Box, load_model
 from lungrisk.dlnms.cohort import read_cohort
 from lungrisk.dlnms.inert_pickle import read_tensors
 from lungrisk.dlnms.phantoms import write_phantoms
-from lungrisk.errors import Refusal
+from lungrisk.errors import Refusal, explain
 from lungrisk.files import write_file
 from lungrisk.survival.simulation import simulate
 from lungrisk.tables import read_sheets, read_table
@@ -276,6 +276,14 @@ sys.exit([main(command.split()) for command in {commands}] != {[2] * len(command
     assert done.returncode == 0, done.stderr
     for message in done.stderr.splitlines():
         assert any(word in message for word in ("limit", "too large", "holds 1 to")), message
+
+
+def test_a_library_that_runs_out_of_memory_is_no_traceback():
+    import torch
+
+    with pytest.raises(RuntimeError) as failure:
+        torch.empty(1 << 58)
+    assert "not enough memory" in explain(failure.value) and explain(RuntimeError("a fault")) is None
 
 
 def assert_stays_text(folder):

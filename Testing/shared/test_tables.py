@@ -62,6 +62,7 @@ def test_gzip_and_a_header_given_from_outside(read):
 
 def test_a_named_encoding(read):
     assert read("id,姓名\n1,张三\n".encode("gbk"), encoding="gbk").columns == {"id": ["1"], "姓名": ["张三"]}
+    assert read(CLEAN.encode("utf-8-sig"), encoding="UTF-8-SIG").columns == COLUMNS
 
 
 def test_a_column_of_row_names_without_a_heading(read):

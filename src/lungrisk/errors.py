@@ -1,7 +1,10 @@
 """The two ways in which a job ends early on purpose, and how a failure is worded for the user."""
 
 import errno
+import re
 
+# torch, ONNX Runtime and ITK each raise an error of their own.
+_NO_MEMORY = re.compile(r"bad.alloc|out of memory|not enough memory|(can't|failed to) allocate memory", re.IGNORECASE)
 _EXTRA_OF_MODULE = {
     "torch": "train",
     "torchvision": "train",
@@ -27,7 +30,7 @@ def explain(error: BaseException) -> str | None:
     """The message for a failure that the user can mend, or None for a fault of the program."""
     if isinstance(error, Refusal):
         return str(error)
-    if isinstance(error, MemoryError):
+    if isinstance(error, MemoryError) or (not isinstance(error, OSError) and _NO_MEMORY.search(str(error))):
         return "There is not enough memory for this job. Close other programs or use a smaller input."
     if isinstance(error, ModuleNotFoundError) and error.name in _EXTRA_OF_MODULE:
         extra = _EXTRA_OF_MODULE[error.name]

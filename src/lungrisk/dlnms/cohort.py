@@ -3,8 +3,10 @@
 import hashlib
 import os
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -27,8 +29,8 @@ FORMAT_COLUMN, COHORT_FORMAT = "cohort_format", 1  # On the rows that the panel 
 _PATH_COLUMNS = ("ct", "pet", "roi")
 _TYPED_NUMBERS = ("weight_kg", "height_m", "dose_mbq", "half_life_s")
 _YES_NO = {
-    **dict.fromkeys(("1", "1.0", "1,0", "1.00", "1,00", "yes", "y", "true", "positive", "pos", "+"), True),
-    **dict.fromkeys(("0", "0.0", "0,0", "0.00", "0,00", "no", "n", "false", "negative", "neg"), False),
+    **dict.fromkeys(("1", "yes", "y", "true", "positive", "pos", "+"), True),
+    **dict.fromkeys(("0", "no", "n", "false", "negative", "neg"), False),
 }
 _SPLITS = {
     **dict.fromkeys(("train", "training", "trainset", "trainingset"), TRAIN),
@@ -114,13 +116,13 @@ class Cohort:
 
     def readable_labels(self, target: str) -> np.ndarray:
         cells = _with_signs_read(self.table.text(target))
-        return np.array([_YES_NO.get(cell.casefold(), np.nan) for cell in cells], dtype=float)
+        return np.array([_yes_or_no(cell) for cell in cells], dtype=float)  # None becomes NaN.
 
     def label_problems(self, target: str) -> list[str]:
         return [
             f"{self.table.source}, line {line}: '{cell}' in column '{target}' is no label. Write 1, 0 or nothing."
             for line, cell in zip(self.table.lines, _with_signs_read(self.table.text(target)), strict=True)
-            if cell.casefold() not in _YES_NO and not is_missing(cell)
+            if _yes_or_no(cell) is None and not is_missing(cell)
         ]
 
     def with_columns(self, added: Mapping[str, Sequence[Any]], destination: PathLike) -> tuple[list[str], list[Any]]:
@@ -165,6 +167,11 @@ def read_cohort(path: PathLike, encoding: str | None = None) -> Cohort:
     return Cohort(path, table, cases)
 
 
+def folded(name: str) -> str:
+    """Equal for a name however it was typed: in any letter case, and in any Unicode form."""
+    return unicodedata.normalize("NFKC", name).casefold()
+
+
 def relative_path(path: Path | None, folder: Path) -> str:
     if path is None:
         return ""
@@ -191,13 +198,19 @@ def _state(path: Path) -> list[tuple[int, int]]:
     return sorted((stat.st_size, stat.st_mtime_ns) for stat in stats)
 
 
+@lru_cache(maxsize=256)
+def _yes_or_no(cell: str) -> bool | None:
+    """A 1 or 0 may come in a spreadsheet's number format, such as 1,00."""
+    return _YES_NO.get(re.sub(r"(?<=^[01])([.,]0+)?(e\+0+)?$", "", folded(cell)))
+
+
 def _with_signs_read(cells: list[str]) -> list[str]:
     """A dash means unknown, except in a column that writes positive as +."""
     return ["0" if cell in ("-", "–", "−") else cell for cell in cells] if "+" in cells else cells
 
 
 def _spelling(split: str) -> str:
-    return re.sub(r"[\s_]+", "", split.casefold())
+    return re.sub(r"[\s_]+", "", folded(split))
 
 
 def _clinical_n(cell: str) -> str | None:
@@ -211,7 +224,7 @@ def _case(row: dict[str, str], folder: Path, numbers: dict[str, Any], splits: di
     case_id = row["case_id"]
     row = {name: "" if is_missing(cell) else cell for name, cell in row.items()}
     problems = [] if case_id else ["The row has no case_id."]
-    eligible = _YES_NO.get(row["eligible"].casefold())
+    eligible = _yes_or_no(row["eligible"])
     if row["eligible"] and eligible is None:
         problems.append(f"eligible is '{row['eligible']}'. Write yes, no or unknown.")
     standards = {name for word, name in _STANDARD_WORDS.items() if word in row["reference_standard"].casefold()}

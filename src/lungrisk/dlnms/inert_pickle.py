@@ -57,9 +57,9 @@ def read_tensors(path: Path, entry: str) -> dict[str, np.ndarray]:
         raise Refusal(f"There is no checkpoint at {path}.")
     try:
         with zipfile.ZipFile(path) as archive:
-            index = next(member for member in archive.infolist() if member.filename.endswith("/data.pkl"))
-            if index.file_size > _MAX_PICKLE_BYTES:
-                raise ValueError("its index is too large")
+            index = next((member for member in archive.infolist() if member.filename.endswith("/data.pkl")), None)
+            if index is None or index.file_size > _MAX_PICKLE_BYTES:
+                raise ValueError("its index is missing or too large")
             saved = _unpickled(archive.read(index))
             tensors = saved.get(entry, saved)
             if sum(8 * np.prod(tensor.shape, dtype=float) for tensor in tensors.values()) > MAX_PART_BYTES:
@@ -69,7 +69,7 @@ def read_tensors(path: Path, entry: str) -> dict[str, np.ndarray]:
     except (PermissionError, MemoryError):
         raise
     except Exception as error:  # A damaged pickle can raise anything.
-        raise Refusal(f"{path} is damaged, or is not a checkpoint from torch 1.6 or later ({error!r}).") from error
+        raise Refusal(f"{path} is damaged, or is not a checkpoint from torch 1.6 or later ({error}).") from error
 
 
 def _unpickled(content: bytes) -> Any:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from lungrisk.errors import Refusal
+from lungrisk.errors import Refusal, explain
 from lungrisk.files import PathLike, atomic_path, parse_stamped, stamp, to_json
 from lungrisk.imaging.checked_voxels import read_compressed_meta_image, read_nifti, write_nifti
 from lungrisk.imaging.phantom_mark import has_phantom_mark, mark_phantom, marked_slices
@@ -83,6 +83,9 @@ def read_voxels(reader: Any, wanted: Container[int] | None = None) -> np.ndarray
 
 
 def _unreadable(path: Path, error: RuntimeError) -> Refusal:
+    path.open("rb").close()  # ITK reports a file that may not be read like a damaged one.
+    if message := explain(error):
+        return Refusal(message)
     if "orthonormal" in str(error):
         return Refusal(f"{path} has a sheared grid. Use its DICOM series, or resample it onto a square grid.")
     return Refusal(f"{path} is cut short, damaged or not the kind of file that its name says. Copy or export it again.")

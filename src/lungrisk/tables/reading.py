@@ -32,7 +32,8 @@ def read_text(path: PathLike, encoding: str | None = None) -> str:
     """A text file, gzipped or not, in UTF-8, UTF-16 or Windows-1252, or in the encoding named."""
     from charset_normalizer import from_bytes
 
-    encodings = [encoding] if encoding else ["utf_8", "utf_16", "cp1252"]
+    # The library drops a byte-order mark itself, and does not know the name utf-8-sig.
+    encodings = [re.sub(r"(?i)[-_]sig$", "", encoding)] if encoding else ["utf_8", "utf_16", "cp1252"]
     readings = from_bytes(_content(path), cp_isolation=encodings, threshold=100, preemptive_behaviour=False)
     # The library's own ranking is for prose, and takes valid UTF-8 that is full of numbers for Windows-1252.
     decoded = min(readings, key=lambda reading: reading.encoding == "cp1252", default=None)

@@ -33,7 +33,7 @@ def add_commands(commands: Any) -> None:
     parser.add_argument("scan", type=Path, metavar="SCAN", help=_SCAN)
     parser.add_argument("--out", type=Path, required=True, metavar="FILE.nii.gz")
     parser.add_argument(
-        "--modality", choices=("ct", "pet"), help="which to take, where SCAN holds both or does not say"
+        "--modality", type=str.lower, choices=("ct", "pet"), help="which to take, where SCAN holds both or does not say"
     )
     _add_pet_options(parser)
 
@@ -63,10 +63,15 @@ def _add_case_options(parser: ArgumentParser, pet_required: bool = False) -> Non
     parser.add_argument("--roi-name", metavar="NAME", help="which structure, where the file has several")
     _add_pet_options(parser)
     reader = parser.add_argument_group("what the reader states")
-    reader.add_argument("--eligible", choices=ELIGIBILITY, default="unknown", help="one untreated lesion, cN0, FDG")
+    reader.add_argument("--eligible", **_one_of(ELIGIBILITY), help="one untreated lesion, cN0, FDG")
     reader.add_argument("--diameter-mm", type=float, metavar="MM", help="longest diameter on CT")
-    reader.add_argument("--location", choices=LOCATIONS, default="unknown")
-    reader.add_argument("--clinical-n", choices=CLINICAL_N, default="unknown")
+    reader.add_argument("--location", **_one_of(LOCATIONS))
+    reader.add_argument("--clinical-n", **_one_of(CLINICAL_N))
+
+
+def _one_of(choices: tuple[str, ...]) -> dict[str, Any]:
+    spellings = {choice.casefold(): choice for choice in choices}
+    return {"choices": choices, "default": "unknown", "type": lambda text: spellings.get(text.casefold(), text)}
 
 
 def _add_pet_options(parser: ArgumentParser) -> None:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lungrisk.dlnms.cohort import REFERENCE_STANDARDS, TRAIN, VALID, read_cohort
+from lungrisk.dlnms.cohort import REFERENCE_STANDARDS, TRAIN, VALID, folded, read_cohort
 from lungrisk.dlnms.evaluation.samples import Group
 from lungrisk.errors import Refusal
 from lungrisk.files import PathLike
@@ -18,7 +18,7 @@ class ScoredTable:
         self.case_ids = np.array([case.case_id for case in cases], dtype=object)
         self.patient_ids = np.array([case.patient_id or case.case_id for case in cases], dtype=object)
         # Without a patient_id, lesions on one scan are still one patient's.
-        owners = [c.patient_id.casefold() or f"scan {c.pet or c.ct or c.case_id}" for c in cases]
+        owners = [folded(c.patient_id) or f"scan {c.pet or c.ct or c.case_id}" for c in cases]
         self.patients = np.unique(owners, return_inverse=True)[1]
         self.splits = np.array([case.split for case in cases], dtype=object)
         self.roles = np.array([s if s in (TRAIN, VALID) else "test" if s else "unknown" for s in self.splits])

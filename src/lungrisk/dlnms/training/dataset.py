@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from lungrisk.dlnms.calibration import MIN_CASES_A_CLASS
-from lungrisk.dlnms.cohort import TRAIN, VALID, Case, Cohort
+from lungrisk.dlnms.cohort import TRAIN, VALID, Case, Cohort, folded
 from lungrisk.dlnms.training.crops import Crop, prepare_crops
 from lungrisk.dlnms.training.settings import Settings
 from lungrisk.dlnms.training.splits import complete_splits, split_problems
@@ -35,9 +35,9 @@ class Dataset:
 
 
 def chosen_targets(cohort: Cohort, named: Sequence[str], defaults: Sequence[str]) -> list[str]:
-    for target in named:
-        cohort.table.require(target)
-    targets = list(dict.fromkeys(named)) or [target for target in defaults if cohort.table.find(target)]
+    # N1 and n1 are one column.
+    targets = list({cohort.table.require(target): target for target in named}.values())
+    targets = targets or [target for target in defaults if cohort.table.find(target)]
     if not targets:
         raise Refusal(f"{cohort.path} has no column {' or '.join(defaults)}. Name the label columns with --targets.")
     return targets
@@ -57,7 +57,7 @@ def reason_to_leave_out(case: Case, modalities: Sequence[str]) -> str | None:
 def patient_of(case: Case, patient_key: str | None) -> str:
     """The table's word, else the scan's own patient, else the scan itself, which may hold several lesions."""
     # The panel saves the scan's key as the patient_id, so the two are not told apart.
-    return case.patient_id.casefold() or patient_key or str(case.pet or case.ct)
+    return folded(case.patient_id) or patient_key or str(case.pet or case.ct)
 
 
 def repeat_problems(cases: Sequence[Case]) -> list[str]:
