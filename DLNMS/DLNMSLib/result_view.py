@@ -90,7 +90,7 @@ class ResultView:
         pixmap = qt.QPixmap(width, height)
         pixmap.fill(qt.QColor(0, 0, 0, 0))
         painter = qt.QPainter(pixmap)
-        painter.fillRect(0, 3, width, height - 6, palette.color(qt.QPalette.Mid))
+        painter.fillRect(0, 3, width, height - 6, qt.QColor(128, 128, 128, 110))  # Shows in both themes
         if entry:
             colour = qt.QColor("#d9730d") if entry["risk"] == "high" else palette.color(qt.QPalette.Highlight)
             painter.fillRect(0, 3, round(width * entry["score"]), height - 6, colour)

@@ -83,9 +83,11 @@ class PatientTab:
         self._showEstimate(own, changed)
 
     def _showForm(self) -> None:
-        self.ui.form.enabled = False
-        model, state = self.logic.model, self.logic.parameters.values()
-        self.ui.form.enabled = True
+        model = None
+        try:
+            model, state = self.logic.model, self.logic.parameters.values()
+        finally:
+            self.ui.form.enabled = model is not None  # Disabling it even briefly would take the cursor away.
         if model is not self._model:
             self._model = model
             self._buildForm(model)
