@@ -1,8 +1,10 @@
 """Runs inside Slicer: loads each case as a user would, and records what the panel shows."""
 
 import json
+from functools import partial
 from pathlib import Path
 
+import numpy as np
 import slicer
 from DICOMLib import DICOMUtils
 
@@ -29,3 +31,32 @@ def score_all(folder):
             label = panel.case.view.values["SUVmax"].text
             results[name] = {"result": result, "label": label, "has_sr": (report / "report-sr.dcm").exists()}
     Path(folder, "results.json").write_text(json.dumps(results))
+
+
+def read_boxes(folder, *files):
+    """Each file through Box from, and the real tumours' masks again from the scene."""
+    from DLNMSLib import boxes, volumes
+    from lungrisk.imaging.scan import Scan, ScanFacts
+
+    panel, shown = slicer.util.getModuleWidget("DLNMS"), {}
+    pet = Scan(np.ones((9, 9, 9), np.float32), np.eye(4), ScanFacts("SUV"))
+    panel.logic.setInputs(pet=volumes.addVolume(slicer.mrmlScene, pet, "pet"))
+
+    def outcome(action):
+        panel.logic.setInputs(box=None)
+        panel.act(action)
+        panel.logic.runner.waitUntil(lambda: not panel.logic.worker.busy)
+        return boxes.boxOf(panel.logic.state.roi).to_json() if panel.logic.state.roi else panel.notice.text
+
+    def last_in_menu():
+        panel.boxTools.menu.aboutToShow()
+        panel.boxTools.menu.actions()[-1].trigger()
+
+    for file in files:
+        shown[file] = [outcome(partial(panel.boxTools.fromFile, file))]
+        is_tumour_mask = Path(file).name.startswith(("GTV", "PET_mask"))
+        for load in (slicer.util.loadLabelVolume, slicer.util.loadSegmentation) if is_tumour_mask else ():
+            node = load(file)
+            shown[file].append(outcome(last_in_menu))
+            slicer.mrmlScene.RemoveNode(node)
+    Path(folder, "boxes.json").write_text(json.dumps(shown))

@@ -8,6 +8,9 @@ import pytest
 import SimpleITK as sitk
 
 from dlnms.helpers import box_option, numbers
+from imaging.box_cases import assert_same_box
+from lungrisk.imaging.box import Box
+from lungrisk.imaging.box_files import read_box
 
 LUNG = "lung_petct_nifti/A-IA001491-0-0x0"
 
@@ -86,3 +89,28 @@ def test_the_panel_agrees_with_the_command(cases, lungrisk, in_slicer, tmp_path)
         )
         assert shown["label"] == f"{cases[name]['box']['suv_max']:.2f} g/mL"
         assert shown["has_sr"] == (name != LUNG)
+
+
+def test_the_panel_takes_a_box_from_every_kind_of_file_and_mask(test_data, unpacked, in_slicer, tmp_path):
+    folder, script = test_data / "imaging", str(Path(__file__).with_name("real_scans_in_slicer.py"))
+    files = [
+        *folder.glob("slicer_roi/*.acsv"),
+        *folder.glob("lung_petct_nifti/*/GTV*"),
+        *folder.glob("ibsi*/**/mask*.nii*"),
+    ]
+    for name in (
+        "nsclc_R01-001_ct_tumour",
+        "sarcoma_STS_001_petct",
+        "sarcoma_STS_004_petct",
+        "suv_dro_ibsi",
+        "lidc_nodules",
+    ):
+        for pattern in ("rtstruct.dcm", "RS/*.dcm", "PET_mask.nii.gz", "mask/*.nii.gz"):
+            files += unpacked(name).rglob(pattern)
+    done = in_slicer(f"import runpy; runpy.run_path({script!r})['read_boxes'](*{list(map(str, [tmp_path, *files]))!r})")
+    assert done.returncode == 0 and "Traceback" not in done.stderr, done.stdout + done.stderr
+    shown = json.loads((tmp_path / "boxes.json").read_text())
+    assert "a ruler, not a box" in shown.pop(str(folder / "slicer_roi/M.acsv"))[0] and len(shown) > 30
+    for file, found in shown.items():
+        for box in found:
+            assert_same_box(Box.from_json(box), read_box(file), within_mm=1e-3)
