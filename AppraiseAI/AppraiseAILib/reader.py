@@ -92,6 +92,8 @@ class Reader:
                 window.findChild("QWidget", name) for name in ("CentralWidgetLayoutFrame", "DataProbeCollapsibleWidget")
             )
             self._hidden = [part for part in parts if part and not part.isHidden()]
+        if not reading:  # First, or the window would grow to hold both.
+            self.widget.hide()
         for part in self._hidden:
             part.setVisible(not reading)
         self._hidden = self._hidden if reading else []
