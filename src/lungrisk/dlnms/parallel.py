@@ -1,6 +1,7 @@
 """Reading many cases on all cores, in order, with only a few in memory."""
 
 import logging
+import signal
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future
@@ -27,7 +28,8 @@ def each_case(task: Callable[[Case], Result], cases: Sequence[Case]) -> Iterator
     workers = min(core_count(), len(cases), _MOST_PROCESSES)
 
     def submit(case: Case) -> Future:
-        return get_reusable_executor(workers, timeout=_IDLE_SECONDS).submit(_attempt, task, case)
+        executor = get_reusable_executor(workers, timeout=_IDLE_SECONDS, initializer=_leave_interrupts_to_the_parent)
+        return executor.submit(_attempt, task, case)
 
     def result(case: Case, future: Future) -> Result | Refusal:
         try:
@@ -49,6 +51,10 @@ def each_case(task: Callable[[Case], Result], cases: Sequence[Case]) -> Iterator
     finally:
         for _, future in pending:
             future.cancel()
+
+
+def _leave_interrupts_to_the_parent() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C reaches every process of the terminal.
 
 
 def _attempt(task: Callable[[Case], Result], case: Case) -> Result | Refusal:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from lungrisk.errors import Refusal
+from lungrisk.errors import Refusal, explain
 from lungrisk.imaging.dicom_header import BIG_ENDIAN, DEFLATED, EXPLICIT, IMPLICIT, Header, inflated
 
 _PIXEL_MODULE = ("Rows", "Columns", "SamplesPerPixel", "BitsAllocated", "BitsStored", "HighBit", "PixelRepresentation")
@@ -74,6 +74,8 @@ class FrameReader:
             values = _decode(dataset, streams[frame.frame])
             return values.reshape(frame.integer("Rows"), frame.integer("Columns"))
         except (AttributeError, EOFError, LookupError, OSError, RuntimeError, ValueError, struct.error) as error:
+            if explain(error):  # The disk or the memory is at fault, and not the scan.
+                raise
             syntax = pydicom.uid.UID(frame.text("TransferSyntaxUID")).name
             raise Refusal(
                 f"{frame.pixels.path} is damaged, or its compression ({syntax}) cannot be decoded. "
