@@ -46,7 +46,7 @@ class CaseTab:
         self._statement.addNumber("tumor_size_mm", ui.diameterBox)
         self._typed = {name: getattr(ui, name) for name in FIELDS}
         for edit in self._typed.values():
-            edit.connect("editingFinished()", lambda edit=edit: edit.modified and panel.act(self._storeTyped))
+            edit.connect("editingFinished()", lambda edit=edit: panel.act(self._storeTyped) if edit.modified else None)
         self._typedFor: Any = None
         self._gradcams: list[list[str] | None] = []
         self._lastProblem: Exception | None = None

@@ -132,7 +132,7 @@ class CohortLogic:
                 node.SetAttribute(_OPENED, "true")
             logic.setInputs(**nodes)
             scan = next(iter(scans.values()))
-            region = region_of(box or Box(scan.to_lps(scan.size / 2), [1] * 3))
+            region = region_of(box or Box(scan.to_lps(scan.size / 2).tolist(), [1] * 3))
             saved = {"table": table, "name": name, "fields": answer["fields"], "revision": answer["revision"]}
             saved |= self._describe(box and boxes.boxOf(nodes["box"]), region)
             self._state.update(fields=answer["fields"], saved=saved)

@@ -1,6 +1,6 @@
 """Boxes round the segments and label maps in the scene."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -22,7 +22,7 @@ def maskNodes(scene: Any) -> list[Any]:
     return [node for kind in kinds for node in scene.GetNodesByClass(kind) if node.GetSaveWithScene()]
 
 
-def regionsOf(node: Any) -> list[tuple[str, Callable[[], Box]]]:
+def regionsOf(node: Any) -> Sequence[tuple[str, Callable[[], Box]]]:
     """The name of each segment or label, with the way to its box."""
     if node.IsA("vtkMRMLSegmentationNode"):
         segments = node.GetSegmentation()
