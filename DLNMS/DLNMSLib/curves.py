@@ -32,6 +32,7 @@ class Curves:
             if any("fold" in name for name in self.tables):  # Dozens of curves could not be told apart.
                 self.clear()
             self.tables[network] = self._scene.AddNewNodeByClass("vtkMRMLTableNode")
+        history = history * 2 if len(history) == 1 else history  # VTK logs an error for a line of one point.
         names = ["epoch", "auc", "loss"]
         slicer.util.updateTableFromArray(
             self.tables[network], np.array([[entry[name] for name in names] for entry in history]), names
