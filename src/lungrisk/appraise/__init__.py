@@ -3,8 +3,7 @@
 Each name is imported when it is first used, so scoring never waits for numpy or a PDF library.
 """
 
-import importlib
-from typing import Any
+from lungrisk.lazy import lazy_getattr
 
 _HOMES = {
     "QUESTIONS": "rubric",
@@ -30,9 +29,4 @@ _HOMES = {
     "gaps": "advice",
 }
 __all__ = list(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(name)
-    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+__getattr__ = lazy_getattr(__name__, _HOMES)

@@ -6,8 +6,7 @@
 Names are imported on first use: predicting needs numpy alone, and only `train` needs torch.
 """
 
-import importlib
-from typing import Any
+from lungrisk.lazy import lazy_getattr
 
 _HOMES = {
     "OutcomeColumns": "outcomes",
@@ -20,9 +19,4 @@ _HOMES = {
     "train": "training",
 }
 __all__ = list(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(name)
-    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+__getattr__ = lazy_getattr(__name__, _HOMES)
