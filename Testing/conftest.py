@@ -95,7 +95,7 @@ def scene():
 
 
 @pytest.fixture(scope="session")
-def in_slicer():
+def in_slicer(tmp_path_factory):
     """Run Python code in the Slicer application, and return the finished process.
 
     Child processes use this interpreter, so the tests install nothing into the user's Slicer.
@@ -114,7 +114,8 @@ def in_slicer():
             *["--python-code", code],
         ]
         environment = {**os.environ, "LUNGRISK_PYTHON": sys.executable, **(env or {})}
-        return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=timeout)
+        folder = tmp_path_factory.mktemp("slicer")  # Slicer leaves a DICOM database where it runs.
+        return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, timeout=timeout)
 
     return run
 
