@@ -1,6 +1,6 @@
 """The validation report of a scored cohort: `evaluate("scores.csv", "report")`."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from lungrisk.lazy import lazy_getattr
 
