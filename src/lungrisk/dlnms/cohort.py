@@ -138,7 +138,7 @@ class Cohort:
 def table_path(cohort: PathLike) -> Path:
     """A folder, also one that is yet to be made, stands for the cohort.csv in it."""
     path = Path(cohort)
-    return path / TABLE_NAME if path.is_dir() or not (path.suffix or path.exists()) else path
+    return path / TABLE_NAME if path.is_dir() or not (path.suffix or path.is_file()) else path
 
 
 def read_cohort(path: PathLike, encoding: str | None = None) -> Cohort:
