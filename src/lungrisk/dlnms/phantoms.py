@@ -58,7 +58,7 @@ def make_phantom(seed: int, number: int = 0, whole_chest: bool = False) -> Phant
     uptake, density, size = traits * np.sqrt(3)  # Unit variance
     latent = {"N1": uptake + density, "N2": uptake + size}
     labels = {name: int(latent[name] + _RULE_NOISE * random.normal() > cut) for name, cut in _RULE_THRESHOLDS.items()}
-    truth = {
+    truth: dict[str, float] = {
         "true_suv": 7 * 2.6 ** traits[0],
         "true_hu": -230 + 290 * traits[1],
         "true_diameter_mm": 27 + 12 * traits[2],
@@ -89,7 +89,7 @@ def make_phantom(seed: int, number: int = 0, whole_chest: bool = False) -> Phant
 
     ct_scan = Scan(np.rint(ct).astype(np.int16), ct_grid.index_to_lps, ScanFacts("HU", "made up"))
     pet_scan = Scan(pet.clip(0), pet_grid.index_to_lps, ScanFacts("SUV", "made up"))
-    box = Box(np.round(centre + random.uniform(-1.5, 1.5, 3), 1), np.round(2 * np.maximum(radii, 11) + 8))
+    box = Box(np.round(centre + random.uniform(-1.5, 1.5, 3), 1), np.round(2 * np.maximum(radii, 11) + 8).tolist())
     return Phantom(mark_phantom(ct_scan), mark_phantom(pet_scan), box, labels, truth)
 
 

@@ -109,7 +109,7 @@ def _sphere_means(suv: np.ndarray, steps_mm: np.ndarray) -> np.ndarray:
     reach_i, reach_j, reach_k = reach = np.ceil(
         PEAK_RADIUS_MM * np.linalg.norm(np.linalg.inv(steps_mm), axis=1)
     ).astype(int)
-    offsets = np.moveaxis(np.indices(2 * reach[::-1] + 1)[::-1], 0, -1) - reach
+    offsets = np.moveaxis(np.indices((2 * reach[::-1] + 1).tolist())[::-1], 0, -1) - reach
     sphere = np.linalg.norm(offsets @ steps_mm.T, axis=-1) <= PEAK_RADIUS_MM + 1e-6
     # Each row of the sphere is one run of voxels, so a running sum gives it in one subtraction.
     padding = [(0, 0), (reach_k, reach_k), (reach_j, reach_j), (reach_i + 1, reach_i)]

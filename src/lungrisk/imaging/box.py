@@ -30,7 +30,7 @@ class Box:
             center, size, axes = (np.array(v, dtype=float) for v in (self.center_lps_mm, self.size_mm, self.axes))
         except (TypeError, ValueError) as error:
             raise Refusal("A box's centre, size and axes must be numbers.") from error
-        if center.shape != (3,) or size.shape != (3,) or not np.isfinite([center, size]).all():
+        if center.shape != (3,) or size.shape != (3,) or not np.isfinite(center + size).all():
             raise Refusal("A box needs three finite numbers for its centre and three for its size.")
         if size.min() <= 0:
             raise Refusal("The box has no size. Give each of its three sides a length above 0 mm.")

@@ -37,7 +37,7 @@ class Study(ScoredTable):
             Target(label, self.cohort.labels(label), read_predictor(self.table, MAIN_NAME, score))
             for label, score in pairs
         ]
-        scored = ~np.isnan([target.main.score for target in self.targets]).all(axis=0)
+        scored = ~np.isnan(np.stack([target.main.score for target in self.targets])).all(axis=0)
         for row in np.flatnonzero(scored).tolist():
             if problems := self.cohort.cases[row].problems:
                 raise Refusal(f"{self.table.source}, line {self.table.lines[row]}: {' '.join(problems)}")
