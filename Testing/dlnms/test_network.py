@@ -11,12 +11,13 @@ from torch import nn
 from lungrisk.dlnms import PHANTOM_MODEL, load_model
 from lungrisk.dlnms.architecture import Architecture
 from lungrisk.dlnms.backends import OnnxBackend, wants_gpu
-from lungrisk.dlnms.calibration import UNCALIBRATED, sigmoid
+from lungrisk.dlnms.calibration import UNCALIBRATED
 from lungrisk.dlnms.export import model_parts, weights_bytes
 from lungrisk.dlnms.model_file import StoredModel, save_model
 from lungrisk.dlnms.network import Network
 from lungrisk.dlnms.torch_backend import TorchBackend
 from lungrisk.dlnms.training.pretrained import load_trunks
+from lungrisk.stats.logistic import expit
 
 
 def settled(network, *inputs):
@@ -87,7 +88,7 @@ def test_every_back_end_agrees_with_plain_torch_and_autograd(architecture, plane
     ]
     for backend in backends:
         [(log_odds, gradcams)] = backend.run(planes[0].numpy())
-        assert sigmoid(log_odds) == pytest.approx(score.item(), abs=1e-4)
+        assert expit(log_odds) == pytest.approx(score.item(), abs=1e-4)
         for got, wanted in zip(gradcams, expected, strict=True):
             np.testing.assert_allclose(got / (got.max() or 1), wanted / (wanted.max() or 1), atol=5e-3)
 

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from lungrisk.stats.logistic import expit
 from lungrisk.stats.roc import auc_interval, operating_point, youden_cutoff
 
 MIN_HELD_OUT_POSITIVES = 10
@@ -11,13 +12,9 @@ MIN_CASES_A_CLASS = 2
 UNCALIBRATED = {"cutoff": None, "calibration": None, "held_out": None}
 
 
-def sigmoid(log_odds: Any) -> Any:
-    return np.exp(-np.logaddexp(0, -np.asarray(log_odds, dtype=float)))
-
-
 def calibrate_target(labels: np.ndarray, log_odds: np.ndarray, patients: np.ndarray, cases: str) -> dict[str, Any]:
     """A target's entry in a model file. `cases` names the data, which the figures therefore flatter."""
-    cutoff = youden_cutoff(labels, sigmoid(log_odds))
+    cutoff = youden_cutoff(labels, expit(log_odds))
     figures = performance(labels, log_odds, patients, cutoff)
     return {
         "cutoff": cutoff,
@@ -27,7 +24,7 @@ def calibrate_target(labels: np.ndarray, log_odds: np.ndarray, patients: np.ndar
 
 
 def performance(labels: np.ndarray, log_odds: np.ndarray, patients: np.ndarray, cutoff: float) -> dict[str, Any]:
-    scores = sigmoid(log_odds)
+    scores = expit(log_odds)
     has_both_classes = 0 < labels.sum() < len(labels)
     area, low, high = auc_interval(labels, scores, patients) if has_both_classes else (None, None, None)
     return {
@@ -61,7 +58,7 @@ def _platt(labels: np.ndarray, log_odds: np.ndarray) -> dict[str, float]:
 
     def loss_and_gradient(line: np.ndarray) -> tuple[float, np.ndarray]:
         fitted = design @ line
-        return (np.logaddexp(0, fitted) - softened * fitted).sum(), design.T @ (sigmoid(fitted) - softened)
+        return (np.logaddexp(0, fitted) - softened * fitted).sum(), design.T @ (expit(fitted) - softened)
 
     slope, intercept = minimize(loss_and_gradient, np.zeros(2), jac=True).x
     return {"slope": float(slope), "intercept": float(intercept)}

@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 from lungrisk.dlnms.backends import Backend, open_backend
-from lungrisk.dlnms.calibration import sigmoid, why_unearned
+from lungrisk.dlnms.calibration import why_unearned
 from lungrisk.dlnms.guideline import Statement, staging_advice
 from lungrisk.dlnms.lesion import Lesion, as_scans, examine, require_scans
 from lungrisk.dlnms.model_file import StoredModel
 from lungrisk.errors import Refusal
 from lungrisk.files import PathLike
 from lungrisk.imaging.box import Box
+from lungrisk.stats.logistic import expit
 
 PHANTOM_MODEL = Path(__file__).with_name("phantom.lrmodel")
 
@@ -98,14 +99,14 @@ def summary(stored: StoredModel) -> dict[str, Any]:
 
 
 def _interpret(log_odds: float, target: dict[str, Any], withheld: str | None, statement: Statement) -> dict[str, Any]:
-    score = float(sigmoid(log_odds))
+    score = float(expit(log_odds))
     entry = {"score": score, "probability": None, "risk": None, "cutoff": target["cutoff"]}
     if withheld := withheld or why_unearned(target):
         return {**entry, "withheld": withheld}
     line = target["calibration"]
     return {
         **entry,
-        "probability": float(sigmoid(line["slope"] * log_odds + line["intercept"])),
+        "probability": float(expit(line["slope"] * log_odds + line["intercept"])),
         "risk": "high" if score >= target["cutoff"] else "low",
         "condition": "if cN0" if statement.eligibility == "unknown" else None,
         "held_out": target["held_out"],

@@ -31,7 +31,7 @@ class LogisticFit:
         return expit(self.coefficients[0] + predictors @ self.coefficients[1:])
 
 
-def expit(log_odds: np.ndarray) -> np.ndarray:
+def expit(log_odds: np.ndarray | float) -> np.ndarray:
     return 1 / (1 + np.exp(np.minimum(-log_odds, 700)))
 
 

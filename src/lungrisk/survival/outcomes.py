@@ -11,8 +11,8 @@ from lungrisk.errors import Refusal
 from lungrisk.survival.columns import Column, label_key, read_labels, read_numbers
 from lungrisk.survival.vocabulary import is_unknown
 from lungrisk.tables import Table
+from lungrisk.units import MONTHS_PER_UNIT
 
-MONTHS_IN = {"days": 12 / 365.25, "months": 1.0, "years": 12.0}
 MAX_MONTHS = 720
 
 _DEAD = r"dead\b.*|deceased|died\b.*|death|d|dod|expired|event|死亡"
@@ -37,14 +37,14 @@ def read_months(table: Table, outcome: OutcomeColumns) -> tuple[np.ndarray, str]
     heading = table.require(outcome.time)
     if outcome.start:
         days = days_between(table, outcome.start, heading)
-        return days * MONTHS_IN["days"], f"Time is from the date in '{outcome.start}' to that in '{heading}'."
+        return days * MONTHS_PER_UNIT["days"], f"Time is from the date in '{outcome.start}' to that in '{heading}'."
     column = read_numbers(table, heading)
     _refuse_unreadable(table, column, " For a column of dates, give --start too.")
-    named = [unit for unit in MONTHS_IN if unit[:-1] in heading.casefold()]
+    named = [unit for unit in MONTHS_PER_UNIT if unit[:-1] in heading.casefold()]
     unit = outcome.time_unit or (named[0] if len(named) == 1 else "months")
-    if unit not in MONTHS_IN:
+    if unit not in MONTHS_PER_UNIT:
         raise Refusal(f"The time unit must be days, months or years, not '{unit}'.")
-    months = column.values[column.index] * MONTHS_IN[unit]
+    months = column.values[column.index] * MONTHS_PER_UNIT[unit]
     if np.any(months > MAX_MONTHS):
         row = int(np.nanargmax(months))
         raise Refusal(

@@ -14,13 +14,14 @@ from lungrisk.survival.evaluation import evaluate_cohort
 from lungrisk.survival.inputs import Input, LevelInput
 from lungrisk.survival.model import COX, DEEPSURV, SurvivalModel
 from lungrisk.survival.optimising import tuned_for_small_tensors
-from lungrisk.survival.outcomes import MONTHS_IN, OutcomeColumns, read_deaths, read_months
+from lungrisk.survival.outcomes import OutcomeColumns, read_deaths, read_months
 from lungrisk.survival.selection import Selection
 from lungrisk.survival.settings import Settings
 from lungrisk.survival.staging import STAGES, stages_in
 from lungrisk.survival.training import fit_model
 from lungrisk.survival.vocabulary import UNSPECIFIED_HISTOLOGY
 from lungrisk.tables import Table, read_table
+from lungrisk.units import MONTHS_PER_UNIT
 
 
 class Source(NamedTuple):
@@ -99,10 +100,10 @@ def _cells(column: Column) -> np.ndarray:
 def _months(name: str, table: Table, outcome: OutcomeColumns) -> np.ndarray:
     months = read_months(table, outcome)[0]
     if name == "GSE68465":  # Its days are months times 30.
-        return months / MONTHS_IN["days"] / 30
+        return months / MONTHS_PER_UNIT["days"] / 30
     if name == "Radiogenomics":  # Deaths are timed from surgery, so the living must be too.
         death, wait = (np.array(table.numbers(h)) for h in ("Time to Death (days)", "Days between CT and surgery"))
-        return np.where(np.isnan(death), months - wait * MONTHS_IN["days"], death * MONTHS_IN["days"])
+        return np.where(np.isnan(death), months - wait * MONTHS_PER_UNIT["days"], death * MONTHS_PER_UNIT["days"])
     return months
 
 

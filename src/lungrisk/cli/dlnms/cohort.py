@@ -4,8 +4,8 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
 
-from lungrisk.cli.command import Outcome, add_command, natural, positive
-from lungrisk.cli.dlnms.options import add_device, add_model, model_path, names
+from lungrisk.cli.command import Outcome, add_command, comma_separated, natural, positive
+from lungrisk.cli.dlnms.options import add_device, add_model, model_path
 from lungrisk.dlnms import wording
 from lungrisk.dlnms.architecture import BACKBONES, FUSIONS, INPUTS, Architecture
 from lungrisk.dlnms.batch import score_cohort
@@ -43,7 +43,9 @@ def add_commands(commands: Any) -> None:
 
 def _add_training_options(parser: ArgumentParser) -> None:
     parser.add_argument("--epochs", type=positive, default=Settings.epochs, help="default %(default)s")
-    parser.add_argument("--targets", type=names, default=(), metavar="N1,N2", help="the label columns to learn")
+    parser.add_argument(
+        "--targets", type=comma_separated, default=(), metavar="N1,N2", help="the label columns to learn"
+    )
     parser.add_argument(
         "--report", type=Path, metavar="DIR", help="then score the cohort and write its evaluation here"
     )

@@ -4,9 +4,10 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from dataclasses import fields
 from typing import Any
 
-from lungrisk.cli.command import Outcome, add_command, natural
-from lungrisk.dlnms.evaluation.options import EXPRESSION_SCALES, MONTHS_PER_UNIT, Options
+from lungrisk.cli.command import Outcome, add_command, comma_separated, natural
+from lungrisk.dlnms.evaluation.options import EXPRESSION_SCALES, Options
 from lungrisk.errors import Refusal
+from lungrisk.units import MONTHS_PER_UNIT
 
 
 def add_commands(commands: Any) -> None:
@@ -38,7 +39,7 @@ def _configure_evaluate(parser: ArgumentParser) -> None:
     parser.add_argument("table", metavar="FILE.csv", help="what dlnms batch wrote, or a table of labels and scores")
     parser.add_argument("--out", required=True, metavar="DIR", help="folder for the report, its tables and figures")
     parser.add_argument("--model", help="the model that scored the table, for the facts on its card")
-    columns = {"type": _names, "metavar": "A,B"}
+    columns = {"type": comma_separated, "metavar": "A,B"}
 
     add: Any = parser.add_argument_group("targets and cohorts").add_argument
     add("--targets", **columns, help="default: each column NAME that has a NAME_score")
@@ -75,7 +76,7 @@ def _evaluate(arguments: Namespace) -> Outcome:
     options = {field.name: getattr(arguments, field.name) for field in fields(Options)}
     readers: dict[str, list[str]] = {}
     for group, names in arguments.readers:
-        readers.setdefault(group, []).extend(_names(names))
+        readers.setdefault(group, []).extend(comma_separated(names))
     options |= {
         "cutoff": _cutoffs(arguments.cutoff or []),
         "compare": _unique(arguments.compare, "--compare"),
@@ -114,13 +115,9 @@ def _radiogenomics(arguments: Namespace) -> Outcome:
     return Outcome(result, "\n".join(lines))
 
 
-def _names(text: str) -> list[str]:
-    return [name.strip() for name in text.split(",") if name.strip()]
-
-
 def _numbers(text: str) -> list[float]:
     try:
-        return [float(word) for word in _names(text)]
+        return [float(word) for word in comma_separated(text)]
     except ValueError:
         raise ArgumentTypeError(f"'{text}' is not a list of numbers such as 0.1,0.3") from None
 

@@ -18,7 +18,3 @@ def add_model(parser: ArgumentParser, required: bool = True) -> None:
 
 def add_device(parser: ArgumentParser) -> None:
     parser.add_argument("--device", choices=("auto", "cpu", "cuda"), default="auto", help="default: a GPU if one works")
-
-
-def names(text: str) -> list[str]:
-    return [name.strip() for name in text.split(",") if name.strip()]

@@ -8,7 +8,6 @@ import numpy as np
 
 from lungrisk.dlnms.cohort import REFERENCE_STANDARDS, VALID
 from lungrisk.dlnms.evaluation.columns import numbers, zero_or_one
-from lungrisk.dlnms.evaluation.options import MONTHS_PER_UNIT
 from lungrisk.dlnms.evaluation.page import Estimate, Page, PValue, Row
 from lungrisk.dlnms.evaluation.plots import label
 from lungrisk.dlnms.evaluation.samples import Group, Target
@@ -18,6 +17,7 @@ from lungrisk.errors import Refusal
 from lungrisk.stats.kaplan_meier import kaplan_meier, kaplan_meier_figure, log_rank_p
 from lungrisk.stats.logistic import is_full_rank
 from lungrisk.stats.roc import Z_95, two_sided_p
+from lungrisk.units import MONTHS_PER_UNIT
 
 EVENTS_PER_TERM = 5
 _ENDPOINTS = {

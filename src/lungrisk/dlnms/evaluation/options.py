@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from lungrisk.errors import Refusal
 from lungrisk.files import PathLike
+from lungrisk.units import MONTHS_PER_UNIT
 
-MONTHS_PER_UNIT = {"days": 12 / 365.25, "months": 1.0, "years": 12.0}
 ORIGINS = ("internal", "external", "prospective")
 EXPRESSION_SCALES = ("auto", "linear", "log2")
 

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from lungrisk import __version__, progress
-from lungrisk.dlnms.calibration import MIN_HELD_OUT_POSITIVES, calibrate_target, performance, sigmoid, why_unearned
+from lungrisk.dlnms.calibration import MIN_HELD_OUT_POSITIVES, calibrate_target, performance, why_unearned
 from lungrisk.dlnms.cohort import DEFAULT_TARGETS, TRAIN, VALID, Cohort
 from lungrisk.dlnms.export import model_parts, stored_network, weights_bytes
 from lungrisk.dlnms.model_file import StoredModel, save_model
@@ -25,6 +25,7 @@ from lungrisk.dlnms.training.splits import TEST, deal
 from lungrisk.dlnms.training.steps import gains_from_bfloat16, steps_an_epoch
 from lungrisk.errors import CannotWrite, Refusal
 from lungrisk.files import PathLike, atomic_path, check_writable, to_json
+from lungrisk.stats.logistic import expit
 from lungrisk.stats.roc import auc_interval
 from lungrisk.tables import csv_bytes
 
@@ -86,9 +87,7 @@ class _Run:
             network = self._fit(target, fold)
             held_out = self.data.known(target, self.folds == fold)
             if self.cluster.leads:
-                self.fold_scores[held_out, target] = sigmoid(
-                    log_odds_of(network, self._examples(target, held_out).crops)
-                )
+                self.fold_scores[held_out, target] = expit(log_odds_of(network, self._examples(target, held_out).crops))
         if self.settings.folds and self.cluster.leads:
             by_fold: list[dict[str, Any]] = []
             for fold in range(self.settings.folds):
